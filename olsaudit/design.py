@@ -1,0 +1,109 @@
+"""A model ready to fit: its arrays, and what everything in them is called."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from olsaudit.findings import Finding
+from olsaudit.numerics import Array
+from olsaudit.numerics.regression import Regression
+from olsaudit.text import level_name
+
+# A smaller group's identifier would be little more than a row's raw value.
+SMALLEST_NAMED_GROUP = 5
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A factor on the estimation sample, coded from 0 in the order of its levels."""
+
+    name: str
+    codes: Array
+    levels: Array
+    value_labels: Mapping[Any, str] = field(default_factory=dict)
+    # The factors that `a^b` crosses; `levels` then holds one row of each cell.
+    parts: tuple["Grouping", ...] = ()
+    # Its levels head the coefficient table, so naming them discloses nothing more.
+    in_formula: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.levels)
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.bincount(self.codes)
+
+    def key(self, code: int) -> str:
+        return level_name(self.levels[code])
+
+    def label(self, code: int) -> str:
+        if self.parts:
+            return " × ".join(part.label(part.codes[self.levels[code]]) for part in self.parts)
+        label = self.value_labels.get(self.levels[code])
+        return f"{self.key(code)} ({label})" if label else self.key(code)
+
+    def shareable_label(self, code: int) -> str | None:
+        named = self.in_formula or self.counts[code] >= SMALLEST_NAMED_GROUP
+        return self.label(code) if named else None
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    columns: list[int]
+    # The data columns that it reads.
+    variables: frozenset[str]
+    # Its factors as written, each with whether it is categorical.
+    atoms: tuple[tuple[str, bool], ...]
+    # For a categorical main effect.
+    grouping: Grouping | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return not any(categorical for _, categorical in self.atoms)
+
+
+@dataclass(frozen=True)
+class Treatment:
+    name: str
+    kind: Literal["binary", "arms", "continuous"]
+    columns: list[int]
+    # Code 0 is the baseline and code k goes with columns[k - 1]. None for a dose.
+    arms: Grouping | None
+
+
+@dataclass(frozen=True)
+class Dropped:
+    reason: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Design:
+    model: Regression
+    outcome: str
+    # Of the model's regressors. The treatment's come last, so that it is tested against all.
+    names: list[str]
+    # In the formula's order.
+    terms: list[Term]
+    treatment: Treatment | None
+    absorbed: list[Grouping]
+    clusters: list[Grouping]
+    # Unit and time, where the spec gives them.
+    panel: tuple[Grouping, Grouping] | None
+    # Which of the table's rows are in the sample.
+    rows: Array
+    ledger: list[Dropped]
+    labels: dict[str, str]
+    notes: list[Finding]
+
+    @property
+    def factors(self) -> list[Grouping]:
+        """The categorical controls, absorbed or written out."""
+        own = self.treatment.columns if self.treatment else []
+        written = [t.grouping for t in self.terms if t.grouping and t.columns and t.columns != own]
+        return [*self.absorbed, *written]

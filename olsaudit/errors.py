@@ -1,0 +1,40 @@
+"""The one error that users see, and help with wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class AuditError(Exception):
+    """Input that cannot be audited: what is wrong, where, and how to mend it.
+
+    `value` quotes the data. It is shown to the user but kept out of reports, which get shared.
+    """
+
+    def __init__(self, what: str, fix: str = "", *, where: str = "", value: str = "") -> None:
+        super().__init__(what)
+        self.what, self.fix, self.where, self.value = what, fix, where, value
+
+    def at(self, place: str) -> "AuditError":
+        self.where = ", ".join(filter(None, [place, self.where]))
+        return self
+
+    @property
+    def shareable(self) -> str:
+        return self._message("")
+
+    def __str__(self) -> str:
+        return self._message(f" ({self.value})" if self.value else "")
+
+    def _message(self, value: str) -> str:
+        place = f"{self.where}: " if self.where else ""
+        return f"{place}{self.what}{value}. {self.fix}".strip()
+
+
+def suggest(name: str, known: Iterable[str], kind: str) -> str:
+    """A sentence that offers the nearest known name, or else lists a few."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    if nearest := get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean `{by_folded[nearest[0]]}`?"
+    shown = ", ".join(f"`{candidate[:40]}`" for candidate in list(by_folded.values())[:20])
+    more = ", ..." if len(by_folded) > 20 else ""
+    return f"The {kind} are {shown}{more}." if shown else f"There are no {kind}."

@@ -1,0 +1,34 @@
+"""Hashing and atomic writes."""
+
+import hashlib
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from olsaudit.errors import AuditError
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def write_files(folder: Path, contents: Mapping[str, bytes]) -> list[Path]:
+    """Stage every file before renaming any, so that a failure leaves earlier ones whole."""
+    staged: dict[Path, Path] = {}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in contents.items():
+            staged[folder / name] = folder / f".{name}.{uuid.uuid4().hex}.tmp"
+            staged[folder / name].write_bytes(content)
+        for target, draft in staged.items():
+            draft.replace(target)
+    except OSError as error:
+        raise AuditError(
+            f"cannot write to the folder `{folder.name}` ({error.strerror})",
+            "Close any report that is open, or choose another folder with --out.",
+        ) from error
+    finally:
+        for draft in staged.values():
+            draft.unlink(missing_ok=True)
+    return list(staged)

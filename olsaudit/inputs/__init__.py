@@ -1,0 +1,1 @@
+"""From files, data frames and fitted models to a `Design`."""

@@ -1,0 +1,144 @@
+"""One estimation sample for everything, with a ledger of the rows that leave it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from olsaudit.design import Dropped, Grouping
+from olsaudit.errors import AuditError
+from olsaudit.inputs.expressions import Expression
+from olsaudit.inputs.table import Table, as_levels, is_text
+from olsaudit.numerics import Array
+from olsaudit.numerics.inference import intersect
+from olsaudit.text import count
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A categorical column on the whole table; code -1 is missing."""
+
+    name: str
+    codes: Array
+    levels: Array
+    value_labels: dict
+
+    def on(self, rows: Array | slice, in_formula: bool = False) -> Grouping:
+        """Levels come from the estimation sample."""
+        codes = self.codes[rows]
+        present = np.bincount(codes, minlength=len(self.levels)) > 0
+        codes = codes if present.all() else (np.cumsum(present) - 1)[codes]
+        return Grouping(self.name, codes, self.levels[present], self.value_labels, (), in_formula)
+
+
+def cross(parts: Sequence[Grouping]) -> Grouping:
+    if len(parts) == 1:
+        return parts[0]
+    codes = reduce(intersect, [part.codes for part in parts])
+    example = np.zeros(codes.max() + 1, int)
+    example[codes] = np.arange(len(codes))
+    return Grouping("^".join(part.name for part in parts), codes, example, parts=tuple(parts))
+
+
+@dataclass
+class Sample:
+    table: Table
+    keep: Array
+    ledger: list[Dropped] = field(default_factory=list)
+    _factors: dict[str, Factor] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> Array | slice:
+        return slice(None) if self.keep.all() else np.flatnonzero(self.keep)
+
+    def drop(self, reason: str, unwanted: Array) -> None:
+        lost = int(np.count_nonzero(self.keep & unwanted))
+        if not lost:
+            return
+        self.ledger.append(Dropped(reason, lost))
+        self.keep &= ~unwanted
+        if not self.keep.any():
+            steps = "; ".join(f"{count(step.rows)} {step.reason}" for step in self.ledger)
+            raise AuditError(f"no rows are left ({steps})", "Check the filter and these columns.")
+
+    def filter(self, subset: Expression) -> None:
+        holds = self.table.numbers(subset.evaluate(self.table))
+        if not np.isin(holds[~np.isnan(holds)], (0, 1)).all():
+            raise AuditError(
+                f"`subset` is not a true-or-false test: `{subset.text}`", "Compare, as in x > 0."
+            )
+        self.drop("outside the subset", holds == 0)
+        self.drop("missing a value that the subset tests", np.isnan(holds))
+
+    def numbers(self, name: str, expression: Expression, values: pd.Series) -> Array:
+        numbers = self.table.numbers(values)
+        if not np.isfinite(numbers).all():
+            self._drop_missing(name, expression, np.isnan(numbers))
+            self.drop(f"with infinite `{name}`", np.isinf(numbers))
+        return numbers
+
+    def factor(self, expression: Expression, name: str = "") -> Factor:
+        name = expression.column or name
+        if name not in self._factors:
+            values = as_levels(expression.evaluate(self.table))
+            codes, uniques = pd.factorize(values, sort=True)
+            levels = np.array(uniques.tolist(), dtype=object)
+            if is_text(values) and not isinstance(values.dtype, pd.CategoricalDtype):
+                codes, levels = _in_natural_order(codes, levels)
+            labels = dict(self.table.value_labels.get(self.table.spelling(name), {}))
+            self._factors[name] = Factor(name, codes, levels, labels)
+            self._drop_missing(name, expression, codes < 0)
+        return self._factors[name]
+
+    def _drop_missing(self, name: str, expression: Expression, missing: Array) -> None:
+        if not missing.any():
+            return
+        for variable in () if expression.column else expression.variables:
+            self.drop(f"missing `{variable}`", missing & self.table.column(variable).isna().to_numpy())
+        self.drop(f"missing `{name}`" if expression.column else f"with undefined `{name}`", missing)
+
+    def check_weights(self, name: str, weights: Array, frequency: bool) -> None:
+        for wrong, what, fix in (
+            (weights < 0, "negative", "Mend it, or filter it out with `subset`."),
+            (frequency and weights != np.round(weights), "not a whole number",
+             'Frequency weights count rows; otherwise use weight_type = "sampling".'),
+        ):  # fmt: skip
+            if (rows := np.flatnonzero(self.keep & wrong)).size:
+                raise AuditError(
+                    f"a weight in `{name}` is {what}",
+                    fix,
+                    where=self.table.place(rows[0]),
+                    value=f"{weights[rows[0]]:g}",
+                )
+        self.drop("with weight zero", weights == 0)
+
+    def drop_singletons(self, absorbed: Sequence[Sequence[Factor]], copies: Array | None) -> None:
+        """Repeatedly, since dropping one can leave another alone in its group."""
+        rows = np.flatnonzero(self.keep)
+        groups = [cross([factor.on(self.rows) for factor in cell]).codes for cell in absorbed]
+        counted = np.ones(len(rows)) if copies is None else copies[rows]
+        sizes = [np.bincount(codes, counted) for codes in groups]
+        while any((size == 1).any() for size in sizes):
+            alone = np.any([(size == 1)[codes] for codes, size in zip(groups, sizes)], axis=0)
+            alone = np.flatnonzero(alone & (counted > 0))
+            for codes, size in zip(groups, sizes):
+                np.subtract.at(size, codes[alone], counted[alone])
+            counted[alone] = 0
+        singleton = np.zeros(len(self.keep), bool)
+        singleton[rows] = counted == 0
+        self.drop("alone in an absorbed group (singletons)", singleton)
+
+
+def _in_natural_order(codes: Array, levels: Array) -> tuple[Array, Array]:
+    """wave2 before wave10. Identifiers, of which there are many, need no order."""
+    if len(levels) > 5000:
+        return codes, levels
+
+    def key(i: int) -> list:
+        return [int(p) if j % 2 else p for j, p in enumerate(re.split(r"(\d{1,18})", levels[i]))]
+
+    order = np.array(sorted(range(len(levels)), key=key), int)
+    return np.r_[np.argsort(order), -1][codes], levels[order]

@@ -1,0 +1,154 @@
+"""A table's columns by name, as numbers or as levels, with messages that point into the file."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api.types import is_numeric_dtype
+
+from olsaudit.errors import AuditError, suggest
+from olsaudit.inputs import cells
+from olsaudit.numerics import Array
+
+
+def fold(name: object) -> str:
+    """Headers match whatever their spacing and letter case."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+
+
+def matches(name: str, header: Sequence[str]) -> list[int]:
+    """The positions that `name` may mean; an exact match beats the rest."""
+    if name in header:
+        return [i for i, column in enumerate(header) if column == name]
+    return [i for i, column in enumerate(header) if fold(column) == fold(name)]
+
+
+def positions(wanted: Iterable[str] | None, header: Sequence[str]) -> list[int]:
+    if wanted is None:
+        return [i for i, name in enumerate(header) if name.strip()]
+    return sorted({i for name in wanted for i in matches(name, header)})
+
+
+@dataclass
+class Table:
+    header: list[str]
+    # By position in the header; only those in use.
+    columns: dict[int, pd.Series]
+    length: int
+    # Each row's line in a text file or sheet.
+    lines: Array | None = None
+    decimal: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    value_labels: dict[str, Mapping[Any, str]] = field(default_factory=dict)
+    derived: dict[str, pd.Series] = field(default_factory=dict)
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, wanted: Iterable[str] | None) -> "Table":
+        levels = [name for name in frame.index.names if name and name not in frame.columns]
+        header = [str(name) for name in [*frame.columns, *levels]]
+        width = frame.shape[1]
+        columns = {
+            i: frame.iloc[:, i].reset_index(drop=True)
+            if i < width
+            else pd.Series(frame.index.get_level_values(levels[i - width]))
+            for i in positions(wanted, header)
+        }
+        return cls(header, columns, len(frame), decimal=".")
+
+    def blank_out(self, missing: Sequence[str]) -> None:
+        """Treat the spec's `missing` values as missing, in text and in numbers."""
+        codes = [*missing, *pd.to_numeric(pd.Series(missing), errors="coerce").dropna()]
+        for i, column in self.columns.items() if missing else ():
+            self.columns[i] = column.mask(column.isin(codes))
+
+    def has(self, name: str) -> bool:
+        return name in self.derived or bool(matches(name, self.header))
+
+    def spelling(self, name: str) -> str:
+        """The column's name as the file has it."""
+        found = [] if name in self.derived else matches(name, self.header)
+        return self.header[found[0]] if found else name
+
+    def column(self, name: str) -> pd.Series:
+        if name in self.derived:
+            return self.derived[name]
+        found = matches(name, self.header)
+        if not found:
+            known = [*filter(None, self.header), *self.derived]
+            raise AuditError(f"the data have no column `{name}`", suggest(name, known, "columns"))
+        if len(found) > 1:
+            raise AuditError(f"{len(found)} columns are named `{name}`", "Rename all but one.")
+        return self.columns[found[0]].rename(name)
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+
+    def holds_numbers(self, column: pd.Series) -> bool:
+        """True also for numbers with a stray word, so that they never pass as a factor."""
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return False
+        if not is_text(column):
+            return True
+        filled = cells.as_filled(_strings(column))
+        return cells.number_like_share(filled) >= 0.5 or cells.to_truth(filled) is not None
+
+    def numbers(self, column: pd.Series) -> Array:
+        """As float64, since small integers would wrap round in arithmetic."""
+        if is_numeric_dtype(column.dtype):
+            return column.to_numpy(np.float64, na_value=np.nan)
+        if column.dtype.kind in "mM":
+            raise AuditError(
+                f"`{column.name}` holds dates, not numbers",
+                f"Use it as C({column.name}) or as an absorbed effect, or save it as a number.",
+            )
+        filled = cells.as_filled(_strings(column))
+        for read in (
+            lambda: cells.to_numbers(filled, self.decimal),
+            lambda: cells.to_truth(filled),
+            lambda: cells.to_truth(filled, ("no", "yes")),
+        ):
+            if (values := read()) is not None:
+                return values.to_numpy(zero_copy_only=False)
+        raise self._unreadable(str(column.name), filled)
+
+    def _unreadable(self, name: str, filled: pa.Array) -> AuditError:
+        marks = sorted(".,", key=lambda mark: mark != self.decimal)
+        failing = min(
+            (pc.invert(cells.readable(filled, mark)).fill_null(False) for mark in marks),
+            key=lambda mask: pc.sum(mask).as_py(),
+        )
+        what = "is not a number"
+        fix = f'Mend the cell, list it under missing = ["..."], or write C({name}) for categories.'
+        if not pc.any(failing).as_py():
+            failing = pc.match_substring_regex(filled, "[.,]").fill_null(False)
+            what = "could have a decimal mark or a thousands separator"
+            fix = 'Set decimal = "." or decimal = "," at the top of the spec.'
+        row = pc.index(failing, True).as_py()
+        return AuditError(
+            f"a value in column `{name}` {what}",
+            fix,
+            where=self.place(row),
+            value=repr(filled[row].as_py()[:60]),
+        )
+
+
+def is_text(column: pd.Series) -> bool:
+    return not is_numeric_dtype(column.dtype) and column.dtype.kind not in "mM"
+
+
+def _strings(column: pd.Series) -> pa.Array:
+    strings = pa.array(column.astype("string[pyarrow]"))
+    return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
+
+
+def as_levels(column: pd.Series) -> pd.Series:
+    """Ready for comparing and grouping: text is trimmed, and blank text is missing."""
+    if isinstance(column.dtype, pd.CategoricalDtype) or not is_text(column):
+        return column
+    text = column.astype("string[pyarrow]").str.strip()
+    return text.mask(text == "")

@@ -1,0 +1,43 @@
+"""What any vector of outcome weights says about who is compared with whom."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from olsaudit.numerics import Array
+from olsaudit.numerics.regression import Regression
+
+
+@dataclass(frozen=True)
+class ArmWeights:
+    n: int
+    effective_n: float
+    n_negative: int
+    # On the scale where the arm's weights sum to 1.
+    negative_sum: float
+    # On the scale where they average 1.
+    smallest: float
+    largest: float
+
+
+def describe(model: Regression, outcome_weights: Array, rows: Array) -> ArmWeights:
+    own = outcome_weights * rows
+    own /= own.sum()
+    copies = model.copies[rows]
+    n = round(copies.sum())
+    relative = own[rows] / copies * n
+    negative = relative < -1e-8
+    return ArmWeights(
+        n=n,
+        effective_n=1 / model.sum_of_squares(own),
+        n_negative=round(copies[negative].sum()),
+        negative_sum=float(own[rows] @ negative),
+        smallest=float(relative.min()),
+        largest=float(relative.max()),
+    )
+
+
+def arm_variances(model: Regression, arm_weights: Array, means: Array) -> Array:
+    """Each column's variance in an arm, divided by the sum of weights (which is 1)."""
+    squares = np.einsum("jn,jn,n->j", model.columns, model.columns, arm_weights)
+    return np.maximum(squares - means**2, 0)

@@ -1,0 +1,263 @@
+"""The spec: its keys, their validation, and the JSON Schema made from them."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from olsaudit.errors import AuditError, suggest
+from olsaudit.rules import find_rule
+
+Target = Literal["ATE", "ATT", "ATU"]
+DiagnosticName = Literal[
+    "slopes", "aple", "verdicts", "implied_weights", "attribution", "overlap", "functional_form",
+    "interactions", "contamination", "panel", "dose", "fragility", "sensitivity", "advice",
+]  # fmt: skip
+Vcov = Literal["iid", "HC0", "HC1", "HC2", "HC3"]
+WeightType = Literal["sampling", "analytic", "frequency"]
+T = TypeVar("T", bound=Struct)
+
+CHOICES = {
+    "target": get_args(Target),
+    "diagnostics": get_args(DiagnosticName),
+    "vcov": get_args(Vcov),
+    "weight_type": get_args(WeightType),
+}
+NOT_LEAST_SQUARES = {"family", "link", "estimator", "method", "iv", "instrument", "instruments"}
+ONLY_LEAST_SQUARES = (
+    "olsaudit audits linear least squares only: its decompositions do not hold for "
+    "instrumental-variable or non-linear models. Audit the first stage, the reduced form or a "
+    "linear probability model instead."
+)
+
+
+def _doc(text: str, **limits: Any) -> Meta:
+    return Meta(description=text, **limits)
+
+
+class Reported(Struct, forbid_unknown_fields=True):
+    """The numbers as the paper prints them. Strings keep the precision."""
+
+    estimate: str | int | float | None = None
+    se: str | int | float | None = None
+    n: str | int | None = None
+    term: Annotated[str | None, _doc("Their coefficient; default: the treatment.")] = None
+
+
+class Ignore(Struct, forbid_unknown_fields=True):
+    """A finding that is accepted. It stays in the report, with its reason."""
+
+    rule: str
+    reason: str
+    subject: Annotated[str | None, _doc("Only for this target, arm or column.")] = None
+
+
+class ModelSpec(Struct, forbid_unknown_fields=True, kw_only=True):
+    """One regression."""
+
+    name: str = ""
+    formula: Annotated[str, _doc("Such as y ~ d + C(g) + log(x) | firm + state^year.")] = ""
+    treatment: Annotated[str | list[str], _doc("A term, or a list of exclusive dummies.")] = ""
+    baseline: Annotated[str | bool | int | float | None, _doc("The comparison level.")] = None
+    target: Annotated[Target | list[Target] | None, _doc("What the paper claims.")] = None
+    subset: Annotated[str, _doc("A row filter, such as age >= 18.")] = ""
+    sample: Annotated[str, _doc("Another model's name: use its rows.")] = ""
+    weights: Annotated[str, _doc("The column of weights.")] = ""
+    weight_type: WeightType = "sampling"
+    vcov: Vcov = "HC1"
+    cluster: Annotated[str | list[str], _doc("One or two columns.")] = ""
+    singletons: Literal["drop", "keep"] = "drop"
+    unit: Annotated[str, _doc("The panel's unit column.")] = ""
+    time: Annotated[str, _doc("The panel's time column.")] = ""
+    tolerance: Annotated[float, _doc("The gap that matters.", gt=0, lt=1e300)] | None = None
+    diagnostics: Annotated[list[DiagnosticName] | None, _doc("Default: all that apply.")] = None
+    focus: Annotated[str | list[str], _doc("More coefficients to show in detail.")] = ""
+    figures: Annotated[bool | None, _doc("Draw this model's evidence figures.")] = None
+    reported: Reported | None = None
+    ignore: list[Ignore] = field(default_factory=list)
+
+
+class Source(Struct, forbid_unknown_fields=True, kw_only=True):
+    """The keys that all models share."""
+
+    title: str = ""
+    data: Annotated[str, _doc("The data file, relative to the spec.")] = ""
+    sheet: Annotated[str, _doc("The workbook's sheet, or the R file's data frame.")] = ""
+    encoding: Annotated[str, _doc("A text file's encoding, such as cp1250.")] = ""
+    decimal: Annotated[Literal[".", ","] | None, _doc("A text file's decimal mark.")] = None
+    missing: Annotated[list[str], _doc("More text that means missing.")] = field(default_factory=list)
+    derive: Annotated[dict[str, str], _doc("New columns, in order.")] = field(default_factory=dict)
+    sets: Annotated[dict[str, list[str]], _doc("Terms for $name.")] = field(default_factory=dict)
+
+
+class Spec(Struct):
+    source: Source
+    models: list[ModelSpec]
+
+    def in_sample_order(self) -> list[ModelSpec]:
+        """Each model after the one whose sample it uses."""
+        by_name = {model.name: model for model in self.models}
+        needs = {model.name: as_list(model.sample) for model in self.models}
+        for model in self.models:
+            if model.sample and model.sample not in by_name:
+                raise AuditError(
+                    f"`sample` names no model: `{model.sample}`",
+                    suggest(model.sample, by_name, "models"),
+                    where=model.name,
+                )
+        try:
+            return [by_name[name] for name in TopologicalSorter(needs).static_order()]
+        except CycleError as error:
+            raise AuditError(
+                f"models take their samples from each other: {' → '.join(error.args[1])}",
+                "Remove `sample` from one of them.",
+            ) from error
+
+    def data_path(self, spec_path: Path) -> Path:
+        if not self.source.data:
+            raise AuditError("there is no `data` key", 'Add data = "file.csv", or pass --data.')
+        if re.match(r"[a-zA-Z][\w+.-]+://|[/\\]{2}", self.source.data):
+            raise AuditError(
+                "`data` is a network address, and olsaudit never fetches one",
+                "Download the file and give its path.",
+            )
+        return spec_path.parent / Path(self.source.data.replace("\\", "/")).expanduser()
+
+    def without_leniency(self) -> "Spec":
+        """As a referee would run it: without the author's ignores and tolerance."""
+        strict = [msgspec.structs.replace(m, ignore=[], tolerance=None) for m in self.models]
+        return Spec(self.source, strict)
+
+
+def as_list(value: str | list[Any] | None) -> list[Any]:
+    return list(value) if isinstance(value, list) else [value] if value else []
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise AuditError(f"cannot read the file ({error.strerror})", "Check its path.") from error
+    except UnicodeDecodeError as error:
+        raise AuditError("the file is not UTF-8 text", "Save it as UTF-8, as TOML requires.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise AuditError(
+            f"this is not valid TOML: {error}",
+            'Text needs straight quotes, as in formula = "y ~ d", and paths need forward slashes.',
+        ) from error
+
+
+def load_spec(path: Path) -> Spec:
+    try:
+        return parse_spec(read_toml(path))
+    except AuditError as error:
+        raise error.at(path.name) from None
+
+
+def parse_spec(keys: Mapping[str, Any]) -> Spec:
+    tables = keys.get("model", [{}])
+    if isinstance(tables, str):
+        raise AuditError(f"`model` cannot be `{tables}`", ONLY_LEAST_SQUARES)
+    if not (isinstance(tables, list) and tables and all(isinstance(t, dict) for t in tables)):
+        raise AuditError("`model` is not a list of tables", "Start each model with [[model]].")
+    _reject_unknown(keys, [*Source.__struct_fields__, *ModelSpec.__struct_fields__, "model"])
+    shared = {key: keys[key] for key in keys if key in Source.__struct_fields__}
+    defaults = {key: keys[key] for key in keys if key in ModelSpec.__struct_fields__}
+    _check_model_keys(defaults)
+    models = []
+    for number, table in enumerate(tables, 1):
+        try:
+            models.append(_model(f"Model {number}", defaults, table))
+        except AuditError as error:
+            raise error.at(str(table.get("name", f"Model {number}")) if table else "") from None
+    names = [model.name for model in models]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise AuditError(f"two models are named `{repeated[0]}`", "Give each its own name.")
+    spec = Spec(convert(shared, Source), models)
+    spec.in_sample_order()
+    return spec
+
+
+def _model(fallback_name: str, defaults: dict[str, Any], table: dict[str, Any]) -> ModelSpec:
+    if misplaced := [key for key in table if key in Source.__struct_fields__]:
+        raise AuditError(
+            f"`{misplaced[0]}` belongs to the whole spec", "Move it above the first [[model]]."
+        )
+    _check_model_keys(table)
+    model = convert(defaults | table, ModelSpec)
+    model.name = model.name or fallback_name
+    if model.sample == model.name and "sample" not in table:
+        model.sample = ""
+    if table.get("vcov", "HC1") != "HC1":
+        model.cluster = ""  # the model's own error type beats the spec's default clusters
+    if not model.formula.strip():
+        raise AuditError(
+            "there is no `formula`",
+            'Add one, such as formula = "y ~ d + x". Keys below [derive] or [sets] belong to '
+            "those tables, so put it above them or under [[model]].",
+        )
+    if bool(model.unit) != bool(model.time):
+        raise AuditError("`unit` and `time` go together", "Give both, or neither.")
+    if model.weight_type != "sampling" and not model.weights and "weights" not in table:
+        raise AuditError("`weight_type` is set without `weights`", "Name the column of weights.")
+    return model
+
+
+def _check_model_keys(keys: dict[str, Any]) -> None:
+    _reject_unknown(keys, ModelSpec.__struct_fields__)
+    if isinstance(keys.get("reported"), dict):
+        _reject_unknown(keys["reported"], Reported.__struct_fields__)
+    for entry in as_list(keys.get("ignore")):
+        if not isinstance(entry, dict) or not str(entry.get("reason", "")).strip():
+            raise AuditError(
+                "an `ignore` has no reason", 'Write ignore = [{ rule = "...", reason = "..." }].'
+            )
+    model = convert(keys, ModelSpec)
+    for entry in model.ignore:
+        find_rule(entry.rule)
+    if len(as_list(model.cluster)) > 2:
+        raise AuditError("`cluster` lists more than two columns", "Give one or two.")
+    if model.cluster and model.vcov != "HC1":
+        raise AuditError(f"`cluster` contradicts vcov = \"{model.vcov}\"", "Remove one of the two.")
+
+
+def _reject_unknown(keys: Mapping[str, Any], known: Any) -> None:
+    for key in keys:
+        if key in NOT_LEAST_SQUARES:
+            raise AuditError(f"`{key}` asks for another estimator", ONLY_LEAST_SQUARES)
+        if key not in known:
+            raise AuditError(f"unknown key `{key}`", suggest(key, known, "keys"))
+
+
+def convert(keys: Mapping[str, Any], kind: type[T]) -> T:
+    """Validate, wording msgspec's complaint in the spec's terms."""
+    _reject_unknown(keys, kind.__struct_fields__)
+    try:
+        return msgspec.convert(keys, kind)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$.")
+        key = re.split(r"[`.\[]", path)[0]
+        fix = f"Choose from {', '.join(CHOICES[key])}." if key in CHOICES else "See docs/spec.md."
+        if key in ("derive", "sets"):
+            fix = f"Every key below [{key}] belongs to it, so move other keys above. {fix}"
+        problem = problem.replace("enum ", "").replace(" | null", "")
+        raise AuditError(f"`{key}`: {problem[0].lower()}{problem[1:]}", fix) from error
+
+
+def json_schema() -> dict[str, Any]:
+    _, parts = msgspec.json.schema_components([Source, ModelSpec], ref_template="#/$defs/{name}")
+    models = {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/ModelSpec"}}
+    shared = parts.pop("Source")["properties"]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "olsaudit spec",
+        "type": "object",
+        "properties": shared | parts["ModelSpec"]["properties"] | {"model": models},
+        "additionalProperties": False,
+        "$defs": parts,
+    }
