@@ -7,6 +7,8 @@ from pathlib import Path
 
 from olsaudit.errors import AuditError
 
+DEFAULT_OUT = "olsaudit-reports"
+
 
 def sha256(path: Path) -> str:
     with path.open("rb") as stream:

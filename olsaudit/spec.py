@@ -3,9 +3,10 @@
 import re
 import tomllib
 from collections.abc import Mapping
+from decimal import Decimal
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -16,7 +17,7 @@ from olsaudit.rules import find_rule
 Target = Literal["ATE", "ATT", "ATU"]
 DiagnosticName = Literal[
     "slopes", "aple", "verdicts", "implied_weights", "attribution", "overlap", "functional_form",
-    "interactions", "contamination", "panel", "dose", "fragility", "sensitivity", "advice",
+    "contamination", "panel", "dose", "fragility", "sensitivity", "advice",
 ]  # fmt: skip
 Vcov = Literal["iid", "HC0", "HC1", "HC2", "HC3"]
 WeightType = Literal["sampling", "analytic", "frequency"]
@@ -47,6 +48,25 @@ class Reported(Struct, forbid_unknown_fields=True):
     se: str | int | float | None = None
     n: str | int | None = None
     term: Annotated[str | None, _doc("Their coefficient; default: the treatment.")] = None
+
+
+class Printed(NamedTuple):
+    """A number as a table prints it, stars and brackets allowed."""
+
+    value: float
+    decimals: int
+
+    @classmethod
+    def of(cls, printed: str | float) -> "Printed":
+        text = re.sub(r"[\s*†()\[\]$]", "", str(printed)).replace("−", "-").replace("–", "-")
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text):
+            text = text.replace(",", "")
+        if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", text):
+            raise AuditError(
+                f"`reported` holds `{printed}`, which is not a number",
+                'Write it with a decimal point, as in "-0.080" or "1,794".',
+            )
+        return cls(float(text), -int(Decimal(text).as_tuple().exponent))
 
 
 class Ignore(Struct, forbid_unknown_fields=True):
@@ -220,6 +240,10 @@ def _check_model_keys(keys: dict[str, Any]) -> None:
     model = convert(keys, ModelSpec)
     for entry in model.ignore:
         find_rule(entry.rule)
+    if model.reported:
+        numbers = (model.reported.estimate, model.reported.se, model.reported.n)
+        if not [Printed.of(number) for number in numbers if number is not None]:
+            raise AuditError("`reported` holds no number", "Give its estimate, se or n.")
     if len(as_list(model.cluster)) > 2:
         raise AuditError("`cluster` lists more than two columns", "Give one or two.")
     if model.cluster and model.vcov != "HC1":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 MINUS = "−"
 
@@ -56,3 +57,16 @@ def level_name(level: object) -> str:
     if isinstance(level, float):
         return str(int(level)) if level.is_integer() else str(float(level))
     return str(level).removesuffix(" 00:00:00")
+
+
+class Interval(Protocol):
+    @property
+    def se(self) -> float: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+
+
+def interval(estimate: Interval) -> str:
+    return f"{number(estimate.low, estimate.se)} to {number(estimate.high, estimate.se)}"

@@ -113,7 +113,7 @@ def _parse(
             column_names=[str(i) for i in range(width)], use_threads=False, block_size=1 << 24
         ),
         arrow_csv.ParseOptions(
-            delimiter, newlines_in_values=True, ignore_empty_lines=False,
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
         arrow_csv.ConvertOptions(

@@ -124,7 +124,7 @@ def _from_pyfixest(model: Any, data: pd.DataFrame | None, errors_given: bool) ->
 
 
 def _context(model: Any) -> dict[str, Any]:
-    from pyfixest.estimation.formula.transforms.factor_interaction import factor_interaction
+    from pyfixest.estimation.formula.factor_interaction import factor_interaction
 
     return {"i": factor_interaction, **model._context}
 

@@ -37,13 +37,6 @@ class ArmFit:
         """The outcome less this arm's prediction, on every row."""
         return self.projection.residual(OUTCOME)
 
-    def mean_weights(self, target: Array) -> Array:
-        """Outcome weights for the target's mean outcome under this arm: observed for the arm's
-        own rows, predicted for the rest."""
-        own = target * self.rows
-        others = target - own
-        return own + self.projection.outcome_weights(others) if others.any() else own
-
 
 def control_scales(projection: Projection) -> Array:
     base, scales = projection.base, np.zeros(len(projection.base.r))
@@ -69,17 +62,27 @@ def target_weights(weights: Array, rows: Array) -> Array:
     return target
 
 
-def contrast(baseline: ArmFit, treated: ArmFit, rows: Array) -> Contrast:
-    weights, supported = baseline.model.weights, rows.copy()
-    for arm in (baseline, treated):
-        if (rows & ~arm.rows).any():
-            supported &= arm.supports
-    share = float(weights @ (rows & ~supported) / (weights @ rows))
+def contrast(own: ArmFit, other: ArmFit, sign: int) -> Contrast:
+    """The effect on one arm's rows: `sign` times their outcome less the other arm's prediction."""
+    weights, supported = own.model.weights, own.rows & other.supports
     if not supported.any():
-        return Contrast(rows, supported, 1.0, None)
+        return Contrast(own.rows, supported, 1.0, None)
     target = target_weights(weights, supported)
-    outcome_weights = treated.mean_weights(target) - baseline.mean_weights(target)
-    return Contrast(rows, supported, share, outcome_weights)
+    share = float(weights @ (own.rows & ~supported) / (weights @ own.rows))
+    outcome_weights = sign * (target - other.projection.outcome_weights(target))
+    return Contrast(own.rows, supported, share, outcome_weights)
+
+
+def pool(parts: Sequence[Contrast], weights: Array) -> Contrast:
+    """The effect on everyone, from the effects on each arm."""
+    supported = np.any([part.supported for part in parts], axis=0)
+    mass, outcome_weights = weights @ supported, None
+    for part in parts:
+        if part.outcome_weights is not None:
+            share = part.outcome_weights * (weights @ part.supported / mass)
+            outcome_weights = share if outcome_weights is None else outcome_weights + share
+    unsupported = float(weights @ ~supported / weights.sum())
+    return Contrast(np.ones(len(weights), bool), supported, unsupported, outcome_weights)
 
 
 def attribute(

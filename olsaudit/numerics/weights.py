@@ -37,7 +37,7 @@ def describe(model: Regression, outcome_weights: Array, rows: Array) -> ArmWeigh
     )
 
 
-def arm_variances(model: Regression, arm_weights: Array, means: Array) -> Array:
-    """Each column's variance in an arm, divided by the sum of weights (which is 1)."""
-    squares = np.einsum("jn,jn,n->j", model.columns, model.columns, arm_weights)
+def column_variances(model: Regression, weights: Array, means: Array) -> Array:
+    """Under weights that sum to 1."""
+    squares = np.einsum("jn,jn,n->j", model.columns, model.columns, weights)
     return np.maximum(squares - means**2, 0)

@@ -1,0 +1,137 @@
+"""The command line. Numerical libraries load only inside the commands that need them."""
+
+import argparse
+import io
+import json
+import sys
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from olsaudit import __version__
+from olsaudit.errors import AuditError
+from olsaudit.files import DEFAULT_OUT, write_files
+from olsaudit.rules import RULES, find_rule
+
+
+NOT_AUDITED = 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="olsaudit", description="Find out what a regression coefficient really averages.")
+    parser.add_argument("--version", action="version", version=f"olsaudit {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, action: object, text: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text)
+        sub.set_defaults(action=action)
+        return sub
+
+    run = command("run", _run, "audit one spec and write its reports")
+    run.add_argument("spec", type=Path, metavar="SPEC")
+    run.add_argument("--data", type=Path, metavar="FILE", help="use this file in place of the spec's")
+    check = command("check", _check, "audit every *.audit.toml under some paths, as a gate for CI")
+    check.add_argument("paths", type=Path, nargs="*", metavar="PATH", help="default: this folder")
+    for sub, out in ((run, f"{DEFAULT_OUT}/NAME"), (check, DEFAULT_OUT)):
+        sub.add_argument("--out", type=Path, metavar="DIR", help=f"default: {out}")
+        sub.add_argument("--format", metavar="LIST", help="any of html,pdf,md,json,tex; default: all")
+        sub.add_argument("--templates", type=Path, metavar="DIR", help="files that replace built-in templates")
+        sub.add_argument("--no-ignores", action="store_true", help="disregard the spec's ignores and tolerance")
+    check.add_argument("--fail-on", choices=["error", "warning", "never"], help="default: error")
+    check.add_argument("--baseline", type=Path, metavar="FILE", help="an earlier summary.json; only new findings fail")
+    check.add_argument("--jobs", "-j", "--workers", type=int, metavar="N", help="default: one per core")
+    check.add_argument("--no-cache", action="store_true", help="audit unchanged specs again")
+    check.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that shares these files")
+    init = command("init", _init, "write a commented starter spec from a data file's columns")
+    init.add_argument("data", type=Path, metavar="DATA")
+    init.add_argument("--out", type=Path, metavar="FILE", help="default: NAME.audit.toml beside the data")
+    explain = command("explain", _explain, "say what a finding means, what to do about it, and its source")
+    explain.add_argument("rule", nargs="?", metavar="RULE", help="default: list the rules")
+    command("schema", _schema, "print the spec's JSON Schema, for editors")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a legacy console lacks the minus sign
+    options = _parser().parse_args(argv)
+    try:
+        return options.action(options)
+    except AuditError as error:
+        _complain(error)
+        return NOT_AUDITED
+    except KeyboardInterrupt:
+        return 130
+
+
+def _complain(error: AuditError, label: str = "error") -> None:
+    from olsaudit.report.markup import printable
+
+    print(f"{label}: {printable(error)}", file=sys.stderr)
+
+
+def _run(options: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from olsaudit.report import FORMATS, parse_formats, render_all
+    from olsaudit.report.terminal import summary
+    from olsaudit.study import audit_spec
+
+    formats = parse_formats(options.format or FORMATS)
+    out = options.out or Path(DEFAULT_OUT, options.spec.name.strip(".").split(".")[0])
+    # Shown only on a terminal, and only once a run has become long.
+    with tqdm(bar_format="{elapsed} {desc}", delay=2, leave=False, disable=None, mininterval=0, miniters=0) as bar:
+
+        def progress(stage: str) -> None:
+            bar.set_description_str(stage, refresh=False)
+            bar.update()
+
+        study = audit_spec(options.spec, options.data, no_ignores=options.no_ignores, progress=progress)
+        progress("writing the reports")
+        rendered = render_all(study, formats, options.templates)
+        written = write_files(out, rendered.files)
+    print(summary(study))
+    if written:
+        print(f"\nWrote {', '.join(path.name for path in written)} to {out}")
+    for failure in study.failures:
+        _complain(failure.error.at(failure.name).at(options.spec.name))
+    missed_pdf = bool(rendered.no_pdf and options.format)
+    if rendered.no_pdf:
+        _complain(rendered.no_pdf, "error" if missed_pdf else "warning")
+    return NOT_AUDITED if study.failures or missed_pdf else 0
+
+
+def _check(options: argparse.Namespace) -> int:
+    from olsaudit.check import check
+
+    return check(options)
+
+
+def _init(options: argparse.Namespace) -> int:
+    from olsaudit.starter import starter_spec
+
+    target = options.out or options.data.parent / f"{options.data.name.split('.')[0]}.audit.toml"
+    if target.exists():
+        raise AuditError(f"`{target.name}` exists already", "Delete it, or name another file with --out.")
+    write_files(target.parent, {target.name: starter_spec(options.data, target.parent).encode()})
+    print(f"Wrote {target}. Edit its formula and treatment, then run: olsaudit run {target}")
+    return 0
+
+
+def _explain(options: argparse.Namespace) -> int:
+    if options.rule is None:
+        print("\n".join(f"{name:26} {rule.title}" for name, rule in RULES.items()))
+        return 0
+    rule = find_rule(options.rule)
+    parts = {"Severity": rule.severity, "What it means": rule.impact, "What to do": rule.remedy, "Source": rule.source}
+    print(f"{options.rule}: {rule.title}")
+    for heading, text in parts.items():
+        print("\n" + textwrap.fill(f"{heading}: {text}", 88))
+    return 0
+
+
+def _schema(options: argparse.Namespace) -> int:
+    from olsaudit.spec import json_schema
+
+    print(json.dumps(json_schema(), indent=1))
+    return 0

@@ -1,0 +1,38 @@
+"""What to report instead of the coefficient, and the lines that compute it."""
+
+from dataclasses import dataclass
+
+from olsaudit.diagnostics import functional_form, overlap, recipes, verdicts
+from olsaudit.diagnostics.case import Case, NotApplicable
+from olsaudit.numerics.inference import Estimate
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    effect: Estimate
+    supported_rows_only: bool
+    extrapolates: bool
+    # By language; empty where a few lines cannot select the supported rows.
+    code: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Advice:
+    # If so, neither OLS nor the interacted estimate is recommended.
+    respecify: bool
+    targets: dict[str, Recommendation]
+
+
+def run(case: Case) -> Advice:
+    judged, form = case.require(verdicts.run), case.optional(functional_form.run)
+    if form and form.contradicts:
+        return Advice(True, {})
+    reach, targets = case.require(overlap.run).targets, {}
+    for target, verdict in judged.items():
+        if verdict.status != "close" and verdict.reference:
+            restricted, code = verdict.unsupported_rows > 0, recipes.write(case, target)
+            targets[target] = Recommendation(verdict.reference, restricted, reach[target].extrapolates, code)
+    if not targets:
+        close = all(verdict.status == "close" for verdict in judged.values())
+        raise NotApplicable("The coefficient can be reported as it is." if close else "No row of the target is supported.")
+    return Advice(False, targets)

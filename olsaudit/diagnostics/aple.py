@@ -1,0 +1,135 @@
+"""How OLS shares its weight between the treated and the untreated (Słoczyński 2022)."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from olsaudit.design import SMALLEST_NAMED_GROUP
+from olsaudit.diagnostics.case import Case, NotApplicable
+from olsaudit.numerics import Array
+from olsaudit.numerics.aple import share_influence
+from olsaudit.numerics.inference import Estimate
+from olsaudit.numerics.regression import OUTCOME, check_adds_up
+
+BINS = 12
+RARE = 0.1
+LOPSIDED = 0.1
+
+
+@dataclass(frozen=True)
+class Split:
+    """OLS less an implicit effect: the part that a constant effect would show too, and the rest."""
+
+    gap: float
+    constant_effect: float
+    heterogeneity: float
+
+
+@dataclass(frozen=True)
+class ArmLine:
+    """Binned means of the outcome against the propensity score, and the fitted line."""
+
+    scores: Array
+    outcomes: Array
+    centre: tuple[float, float]
+    slope: float | None
+
+
+@dataclass(frozen=True)
+class Aple:
+    rho: float
+    w1: float
+    w0: float
+    delta: float
+    att: Estimate | None
+    atu: Estimate | None
+    ate: Estimate | None
+    treated_variance: float
+    untreated_variance: float
+    split: dict[str, Split]
+    # Rare dummies that only one arm has, which can push w1 to an extreme by themselves.
+    one_arm_dummies: list[str]
+    missing_reason: str | None
+    lines: list[ArmLine] = field(repr=False)
+
+    def is_lopsided(self, target: str) -> bool:
+        return {"ATE": abs(self.delta), "ATT": self.w0, "ATU": self.w1}[target] > LOPSIDED
+
+    def effect(self, target: str) -> Estimate | None:
+        return {"ATE": self.ate, "ATT": self.att, "ATU": self.atu}[target]
+
+
+def run(case: Case) -> Aple:
+    case.require_additive("binary")
+    score, outcome, fit = case.propensity, case.model.outcome, case.fit
+    if (w1 := score.w1) is None:
+        raise NotApplicable(
+            "The controls do not predict treatment at all, so the coefficient is the difference "
+            "in means and there is nothing to decompose."
+        )
+    rho, tau = score.rho, case.coefficient.estimate
+
+    def by_target(untreated: float | Array | None, treated: float | Array | None) -> dict:
+        both = None if treated is None or untreated is None else rho * treated + (1 - rho) * untreated
+        found = {"ATT": treated, "ATU": untreated, "ATE": both}
+        return {target: value for target, value in found.items() if value is not None}
+
+    effects = by_target(*(score.effect(arm, outcome) for arm in (0, 1)))
+    parts = w1 * effects.get("ATT", 0) + (1 - w1) * effects.get("ATU", 0)
+    scale = np.sqrt(fit.within_tss * fit.projection.bread[case.column, case.column])
+    check_adds_up("APLE decomposition", parts, tau, scale)
+    influences = by_target(
+        *(score.influence(arm, outcome, case.controls) if target in effects else None
+          for arm, target in enumerate(("ATU", "ATT")))
+    )  # fmt: skip
+    if "ATE" in effects:
+        influences["ATE"] += (effects["ATT"] - effects["ATU"]) * share_influence(case.treated, case.model.weights)
+    estimates = {t: fit.inference.estimate(effects[t], influences[t]) for t in effects}
+    # The residual's own coefficient is zero, so its gap is minus its implicit effect.
+    of_residual = by_target(*(score.effect(arm, fit.residual) for arm in (0, 1)))
+    flat, lacking = ("treated", "ATU") if "ATT" in effects else ("untreated", "ATT")
+    return Aple(
+        rho=rho,
+        w1=w1,
+        w0=1 - w1,
+        delta=rho - w1,
+        att=estimates.get("ATT"),
+        atu=estimates.get("ATU"),
+        ate=estimates.get("ATE"),
+        treated_variance=score.arms[1].variance,
+        untreated_variance=score.arms[0].variance,
+        split={t: Split(tau - v, tau - v + of_residual[t], -of_residual[t]) for t, v in effects.items()},
+        one_arm_dummies=_rare_dummies(case),
+        missing_reason=None
+        if "ATE" in effects
+        else f"The propensity score does not vary among the {flat}, so the implicit {lacking} and "
+        "ATE do not exist.",
+        lines=[_line(case, arm) for arm in (0, 1)],
+    )
+
+
+def _rare_dummies(case: Case) -> list[str]:
+    found = []
+    for j, arm in case.one_arm_values:
+        values, rows = case.model.columns[j], case.arms[arm].rows
+        if case.propensity.arms[1 - arm].weights @ (values != values[np.argmax(rows)]) < RARE:
+            found.append(case.design.names[j])
+    return found
+
+
+def _line(case: Case, arm: int) -> ArmLine:
+    model, propensity, rows = case.model, case.propensity, np.flatnonzero(case.arms[arm].rows)
+    own, centre = propensity.arms[arm], model.centres[OUTCOME]
+    score, outcome, weights = propensity.score[rows], model.outcome[rows] + centre, own.weights[rows]
+    bins = max(min(BINS, len(rows) // (2 * SMALLEST_NAMED_GROUP)), 1)
+    ordered = np.sort(score)
+    edges = ordered[np.arange(1, bins) * len(rows) // bins] - 1e-9
+    codes = np.searchsorted(edges, score)
+    shown = np.bincount(codes) >= SMALLEST_NAMED_GROUP
+    mass = np.bincount(codes, weights)[shown]
+    return ArmLine(
+        scores=np.bincount(codes, weights * score)[shown] / mass,
+        outcomes=np.bincount(codes, weights * outcome)[shown] / mass,
+        centre=(own.mean, float(weights @ outcome)),
+        slope=propensity.slope(arm, model.outcome) if own.variance else None,
+    )

@@ -1,0 +1,110 @@
+"""Where the arms overlap, which rows have no counterpart, and what rests on extrapolation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from olsaudit.design import Grouping
+from olsaudit.diagnostics import implied_weights
+from olsaudit.diagnostics.case import Case
+from olsaudit.findings import Finding
+from olsaudit.numerics import Array
+from olsaudit.text import count, percent
+
+BINS = 30
+MOST_NAMED = 12
+# Both must be passed: by chance alone, a small arm has a short range.
+OUTSIDE = 0.1
+NEGATIVE = 0.25
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Levels of one factor, or the values of one column, that an arm lacks."""
+
+    factor: str
+    lacking: str
+    levels: int
+    rows: int
+    named: list[str]
+
+
+@dataclass(frozen=True)
+class Reach:
+    # The target's share whose score is beyond the other arm's range.
+    outside_share: float
+    # The larger arm total of the interacted regression's negative weights; each arm sums to 1.
+    negative_weight: float
+    effective_n: float
+    extrapolates: bool
+
+
+@dataclass(frozen=True)
+class Overlap:
+    targets: dict[str, Reach]
+    unsupported: list[Levels]
+    # Bin edges, then each arm's shares.
+    histogram: tuple[Array, Array, Array] | None = field(repr=False)
+
+
+def missing_levels(grouping: Grouping, lacks: Array, lacking: str, copies: Array) -> Levels:
+    codes = np.flatnonzero(lacks)
+    largest = codes[np.argsort(-grouping.counts[codes], kind="stable")[:MOST_NAMED]]
+    named = list(filter(None, map(grouping.shareable_label, np.sort(largest))))
+    rows = round(copies[lacks[grouping.codes]].sum())
+    return Levels(grouping.name, lacking, len(codes), rows, named)
+
+
+def lacked_by(grouping: Grouping, rows: Array) -> Array:
+    return np.bincount(grouping.codes, rows, grouping.size) == 0
+
+
+def run(case: Case) -> Overlap:
+    case.require_additive("binary")
+    score, histogram = case.propensity.score, None
+    outside = np.zeros(len(score), bool)
+    for arm in case.arms:
+        own = score[arm.rows]
+        outside |= (score < own.min() - 1e-9) | (score > own.max() + 1e-9)
+    targets = {}
+    for target, arms in case.require(implied_weights.representation).interacted.items():
+        rows = case.contrast(target).supported
+        share = case.model.mean(outside & rows) / case.model.mean(rows)
+        worst = min(arms.values(), key=lambda arm: (round(arm.negative_sum, 9), arm.effective_n))
+        # A difference in differences extrapolates by design: that is parallel trends.
+        extrapolates = share > OUTSIDE and -worst.negative_sum > NEGATIVE and not case.is_did
+        targets[target] = Reach(share, abs(worst.negative_sum), worst.effective_n, extrapolates)
+    if case.propensity.w1 is not None and not case.is_did:
+        low, high = score.min(), score.max()
+        bins = np.minimum(((score - low) / (high - low) * BINS).astype(np.intp), BINS - 1)
+        untreated, treated = (np.bincount(bins, arm.weights, BINS) for arm in case.propensity.arms)
+        histogram = (np.linspace(low, high, BINS + 1), untreated, treated)
+    return Overlap(targets, list(_unsupported(case)), histogram)
+
+
+def _unsupported(case: Case) -> Iterator[Levels]:
+    plain = {j for term in case.design.terms if not term.grouping for j in term.columns}
+    for arm, lacking, needed_by in ((0, "untreated", {"ATT", "ATE"}), (1, "treated", {"ATU", "ATE"})):
+        if not needed_by & set(case.targets):
+            continue
+        rows = case.arms[arm].rows
+        for grouping in case.design.factors:
+            if (lacks := lacked_by(grouping, rows)).any():
+                yield missing_levels(grouping, lacks, lacking, case.model.copies)
+        for j in (j for j, constant_in in case.one_arm_values if constant_in == arm and j in plain):
+            values = case.model.columns[j]
+            differs = values != values[np.argmax(rows)]
+            yield Levels(case.design.names[j], lacking, 0, round(case.model.copies[differs].sum()), [])
+
+
+def findings(case: Case, result: Overlap) -> Iterator[Finding]:
+    for target, reach in result.targets.items():
+        if reach.extrapolates:
+            message = (
+                f"{percent(reach.outside_share)} of the {target}'s rows have a propensity score "
+                f"beyond the other arm's range. To reach them, the estimate leans on the "
+                f"equivalent of {count(reach.effective_n, 'row')} in one arm, with negative "
+                f"weights that sum to {percent(reach.negative_weight)} of that arm's total."
+            )
+            yield Finding("extrapolation", "warning", message, target)

@@ -1,0 +1,150 @@
+"""Two-way fixed effects: the weight on each treated cell, and the 2x2 comparisons."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from olsaudit.design import Grouping
+from olsaudit.diagnostics import structure, verdicts
+from olsaudit.diagnostics.case import Case, NotApplicable
+from olsaudit.findings import Finding
+from olsaudit.numerics import Array
+from olsaudit.numerics.inference import intersect, is_constant_within
+from olsaudit.numerics.panel import ZERO, Comparison, bacon, sensitivity
+from olsaudit.numerics.regression import check_adds_up
+from olsaudit.text import count, number
+
+NOTABLE = 0.05
+MAP_SIZE = 50
+MOST_COHORTS = 400
+
+
+@dataclass(frozen=True)
+class ComparisonKind:
+    weight: float
+    estimate: float
+    comparisons: int
+
+
+@dataclass(frozen=True)
+class WeightMap:
+    """Treated units by period: a cell's weight over its share of the ATT; NaN if untreated."""
+
+    ratio: Array
+    periods: list[str]
+    units: int
+    pooled: bool
+
+
+@dataclass(frozen=True)
+class Panel:
+    unit: str
+    time: str
+    units: int
+    periods: int
+    n_treated_cells: int
+    n_positive: int
+    n_negative: int
+    negative_sum: float
+    smallest_weight: float
+    largest_weight: float
+    sd_for_zero_att: float | None
+    sd_for_opposite_sign: float | None
+    bacon: dict[str, ComparisonKind] | None
+    missing_reason: str | None
+    comparisons: list[Comparison] = field(repr=False)
+    map: WeightMap = field(repr=False)
+
+
+def run(case: Case) -> Panel:
+    case.require_additive("binary")
+    if case.panel is None:
+        raise NotApplicable(
+            "The model has no period effects."
+            if case.design.panel
+            else "The model is not plainly a two-way panel; give `unit` and `time` if it is one."
+        )
+    (unit, time), treated, tau = case.panel, case.treated, case.coefficient.estimate
+    periods, order = _periods_in_order(case, unit, time)
+    cells = intersect(unit.codes[treated], periods[treated])
+    weight = np.bincount(cells, case.ols_weights[treated])
+    weight[np.abs(weight) < ZERO] = 0
+    check_adds_up("sum of the weights on treated cells", weight.sum(), 1, 100)
+    share = np.bincount(cells, case.propensity.arms[1].weights[treated])
+    try:
+        comparisons, reason = _comparisons(case, unit, periods), None
+    except NotApplicable as why:
+        comparisons, reason = [], f"The Goodman-Bacon comparisons would not add up to the coefficient: {why}."
+    kinds = {}
+    for kind in sorted({each.kind for each in comparisons}, reverse=True):
+        own = [each for each in comparisons if each.kind == kind]
+        total = sum(each.weight for each in own)
+        kinds[kind] = ComparisonKind(total, sum(c.weight * c.estimate for c in own) / total, len(own))
+    return Panel(
+        unit.name, time.name, unit.size, time.size, len(weight), int((weight > 0).sum()),
+        int((weight < 0).sum()), float(weight[weight < 0].sum()), weight.min(), weight.max(),
+        *sensitivity(tau, weight, share), kinds or None, reason, comparisons,
+        _map(case, unit, periods, [time.shareable_label(t) or "" for t in order]),
+    )  # fmt: skip
+
+
+def _periods_in_order(case: Case, unit: Grouping, time: Grouping) -> tuple[Array, Array]:
+    """Text such as "pre" and "post" has no order of its own; a staggered rollout gives it one."""
+    if isinstance(time.levels[0], str) and not structure.never_switches_off(unit, time.codes, case.treated):
+        order = np.argsort(np.bincount(time.codes, case.treated) / time.counts, kind="stable")
+        if structure.never_switches_off(unit, periods := np.argsort(order)[time.codes], case.treated):
+            return periods, order
+    return time.codes, np.arange(time.size)
+
+
+def _comparisons(case: Case, unit: Grouping, periods: Array) -> list[Comparison]:
+    model, length = case.model, int(periods.max()) + 1
+    cells = intersect(unit.codes, periods)
+    if not is_constant_within(case.treated, cells):
+        raise NotApplicable("treatment varies within a unit's period")
+    if cells.max() + 1 < unit.size * length:
+        raise NotApplicable("the panel is unbalanced")
+    mass = np.bincount(cells, model.weights).reshape(unit.size, length)
+    if not np.allclose(mass, mass[:, :1], rtol=1e-9, atol=0):
+        raise NotApplicable("a unit's weight or number of rows changes over time")
+    if not structure.never_switches_off(unit, periods, case.treated):
+        raise NotApplicable("the treatment switches off")
+    start, cohort = np.unique(structure.first_treated(unit, periods, case.treated), return_inverse=True)
+    if len(start) > MOST_COHORTS:
+        raise NotApplicable(f"there are over {MOST_COHORTS} cohorts, too many to compare")
+    blocks = cohort[unit.codes] * length + periods
+    totals = np.bincount(blocks, model.weights).reshape(len(start), length)
+    means = np.bincount(blocks, model.weights * model.outcome).reshape(totals.shape) / totals
+    found = bacon(start, totals[:, 0], means)
+    tau = case.coefficient
+    if not found or abs(sum(c.weight * c.estimate for c in found) - tau.estimate) > 1e-7 * (abs(tau.estimate) + tau.se):
+        raise NotApplicable("the model is not the treatment with unit and period effects alone")
+    return found
+
+
+def _map(case: Case, unit: Grouping, periods: Array, labels: list[str]) -> WeightMap:
+    treated = case.treated
+    start = structure.first_treated(unit, periods, treated)
+    ever = int((start < len(labels)).sum())
+    rank = np.argsort(np.argsort(start, kind="stable"))
+    height, width = min(ever, MAP_SIZE), min(len(labels), MAP_SIZE)
+    cells = rank[unit.codes[treated]] * height // ever * width + periods[treated] * width // len(labels)
+    weight, share = (
+        np.bincount(cells, values[treated], height * width).reshape(height, width)
+        for values in (case.ols_weights, case.propensity.arms[1].weights)
+    )
+    ratio = np.divide(weight, share, out=np.full(weight.shape, np.nan), where=share > 0)
+    shown = [labels[-(-column * len(labels) // width)] for column in range(width)]
+    return WeightMap(ratio, shown, ever, ever > height or len(labels) > width)
+
+
+def findings(case: Case, result: Panel) -> Iterator[Finding]:
+    if result.n_negative:
+        att = (case.optional(verdicts.run) or {}).get("ATT")
+        serious = -result.negative_sum >= NOTABLE and not (att and att.status == "close")
+        message = (
+            f"{result.n_negative:,} of {count(result.n_treated_cells, 'treated cell')} get negative "
+            f"weight, {number(result.negative_sum)} in all (the weights sum to 1)."
+        )
+        yield Finding("negative_weights", "warning" if serious else "note", message)

@@ -1,0 +1,68 @@
+"""Reports from a `Study`. Nothing here computes a statistic."""
+
+import json
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from olsaudit.errors import AuditError, suggest
+from olsaudit.files import write_files
+from olsaudit.results import Study
+
+FORMATS = {"html": "report.html", "pdf": "report.pdf", "md": "report.md", "json": "audit.json", "tex": "table.tex"}
+
+
+def parse_formats(formats: str | Iterable[str]) -> list[str]:
+    asked = [name.strip().lower() for name in (formats.split(",") if isinstance(formats, str) else formats)]
+    for name in asked or [""]:
+        if name not in FORMATS:
+            raise AuditError(f"there is no format `{name}`", suggest(name, FORMATS, "formats"))
+    return [name for name in FORMATS if name in asked]
+
+
+@dataclass(frozen=True)
+class Rendered:
+    files: dict[str, bytes]
+    # Why the PDF is not among them.
+    no_pdf: AuditError | None
+
+
+def render_all(study: Study, formats: Iterable[str], templates: Path | None = None) -> Rendered:
+    files, no_pdf, page = {}, None, None
+    for name in formats:
+        if name == "json":
+            text = json.dumps(study.to_dict(), indent=1, ensure_ascii=False, allow_nan=False)
+            files[FORMATS[name]] = f"{text}\n".encode()
+            continue
+        from olsaudit.report.documents import render_document, to_pdf
+
+        if name in ("html", "pdf"):
+            page = page or render_document(study, "html", templates)
+            try:
+                files[FORMATS[name]] = to_pdf(page) if name == "pdf" else page.encode()
+            except AuditError as error:
+                no_pdf = error
+        else:
+            files[FORMATS[name]] = render_document(study, name, templates).encode()
+    return Rendered(files, no_pdf)
+
+
+def render(study: Study, name: str) -> bytes:
+    rendered = render_all(study, [name])
+    if rendered.no_pdf:
+        raise rendered.no_pdf
+    return rendered.files[FORMATS[name]]
+
+
+def write_reports(
+    study: Study,
+    folder: str | Path,
+    formats: str | Iterable[str] = tuple(FORMATS),
+    templates: str | Path | None = None,
+) -> list[Path]:
+    """Without Pango, the other formats are written and a warning says what to install."""
+    rendered = render_all(study, parse_formats(formats), Path(templates) if templates else None)
+    if rendered.no_pdf:
+        warnings.warn(str(rendered.no_pdf), stacklevel=2)
+    return write_files(Path(folder), rendered.files)

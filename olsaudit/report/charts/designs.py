@@ -1,0 +1,69 @@
+"""Panels and doses."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+
+from olsaudit.diagnostics.dose import Dose
+from olsaudit.diagnostics.panel import Panel
+from olsaudit.report.charts.canvas import (
+    AMBER, FULL, GREEN, INK, TREATED, UNTREATED, as_percent, axes, chart, legend_above, short, tick,
+)  # fmt: skip
+
+COMPARISONS = {
+    "treated_vs_untreated": ("Treated vs never treated", UNTREATED, "o"),
+    "earlier_vs_later_treated": ("Earlier vs not yet treated", GREEN, "s"),
+    "later_vs_earlier_treated": ("Later vs already treated", TREATED, "^"),
+    "later_vs_always_treated": ("Later vs always treated", AMBER, "v"),
+}
+MOST_POINTS = 150
+
+
+@chart
+def weight_map(panel: Panel) -> Axes:
+    ratio, periods = panel.map.ratio, panel.map.periods
+    ax = axes(FULL, 2.1, panel.time, f"{panel.map.units:,} treated units", left=0.3, right=0.95)
+    limit = float(np.nanmax(np.abs(ratio)))
+    colours = LinearSegmentedColormap.from_list("sign", [TREATED, "white", UNTREATED]).with_extremes(bad="#dcdcdc")
+    ax.imshow(ratio, colours, Normalize(-limit, limit), aspect="auto", interpolation="none")
+    if ratio.size <= 600:
+        unit, period = np.nonzero(ratio < -1e-9)
+        ax.plot(period, unit, "_", color=INK, ms=4, mew=0.7)
+    shown = range(0, len(periods), -(-len(periods) // (11 if max(map(len, periods)) <= 4 else 5)))
+    ax.set_xticks(shown, [short(periods[i], 12) for i in shown])
+    ax.set_yticks([])
+    key = ax.inset_axes((1.03, 0, 0.03, 1))
+    key.imshow(np.linspace(1, -1, 64)[:, None], colours, aspect="auto", interpolation="none", extent=(0, 1, -limit, limit))
+    key.set_xticks([])
+    key.yaxis.tick_right()
+    key.yaxis.set_label_position("right")
+    key.yaxis.set_major_formatter(tick)
+    key.set_ylabel("Weight, relative to the ATT's")
+    for each in (ax, key):
+        each.spines[:].set_visible(False)
+    return ax
+
+
+@chart
+def bacon(panel: Panel, coefficient: float) -> Axes:
+    ax = axes(FULL, 2.4, "Weight in the coefficient", "2×2 estimate", top=0.42)
+    ax.axhline(coefficient, color=INK, lw=0.8, label="Coefficient")
+    for kind, (label, colour, marker) in COMPARISONS.items():
+        own = sorted((c for c in panel.comparisons if c.kind == kind), key=lambda c: -c.weight)[:MOST_POINTS]
+        if own:
+            ax.plot([c.weight for c in own], [c.estimate for c in own], marker, color=colour, label=label, alpha=0.85)
+    as_percent(ax.xaxis)
+    legend_above(ax, 3)
+    return ax
+
+
+@chart
+def dose(result: Dose, treatment: str) -> Axes:
+    edges, sample, weight = result.histogram
+    ax = axes(FULL, 2.2, treatment, "Share in each band", top=0.26)
+    ax.stairs(sample, edges, fill=True, color="#cfcfcf", label="Sample")
+    ax.stairs(weight, edges, color=TREATED, lw=1.6, label="Weight on the slope")
+    ax.axhline(0, color=INK, lw=0.5)
+    as_percent(ax.yaxis)
+    legend_above(ax)
+    return ax
