@@ -1,6 +1,6 @@
 """How often each verdict and finding comes up in designs with a known truth.
 
-    python benchmarks/calibration.py [DRAWS]
+python benchmarks/calibration.py [DRAWS]
 """
 
 import sys
@@ -39,7 +39,9 @@ def tally(name, h, draws):
                 used = frame.loc[rows.index[~rows[f"unsupported_{target}"]]]
                 used = used[used.d == 1] if target == "ATT" else used
                 truth = np.average(used.effect, weights=used.get("w"))
-                counts[target, "covered"] += verdict["reference"]["low"] <= truth <= verdict["reference"]["high"]
+                counts[target, "covered"] += (
+                    verdict["reference"]["low"] <= truth <= verdict["reference"]["high"]
+                )
             if arm := (model["contamination"] or {}).get("1"):
                 counts["covered"] += arm["ate"]["low"] <= 1 <= arm["ate"]["high"]
     return counts
@@ -53,14 +55,24 @@ def main(draws):
         shares = ["" if key is None else f"{100 * counts[key] / draws:.1f}" for key in keys]
         print("| " + " | ".join([*map(str, labels), *shares]) + " |")
 
-    print("| Design | h | Target | " + " | ".join(f"`{s}`" for s in STATUSES) + " | Coverage | `functional_form` |")
+    print(
+        "| Design | h | Target | "
+        + " | ".join(f"`{s}`" for s in STATUSES)
+        + " | Coverage | `functional_form` |"
+    )
     print("|---|--:|---|" + "--:|" * 7)
     for name, h in BINARY:
         counts = tallies[name, h].result()
         for target in (t for t in ("ATE", "ATT") if (t, "covered") in counts):
             form = "functional_form" if target == "ATE" and counts["cross-checked"] else None
-            row([f"`{name}`", h, target], counts, [*((target, key) for key in [*STATUSES, "covered"]), form])
-    print("\n| Design | h | `contamination` | `diverges` | Coverage of arm 1's ATE |\n|---|--:|--:|--:|--:|")
+            row(
+                [f"`{name}`", h, target],
+                counts,
+                [*((target, key) for key in [*STATUSES, "covered"]), form],
+            )
+    print(
+        "\n| Design | h | `contamination` | `diverges` | Coverage of arm 1's ATE |\n|---|--:|--:|--:|--:|"
+    )
     for name, h in ARMS:
         row([f"`{name}`", h], tallies[name, h].result(), ["contamination", "diverges", "covered"])
 

@@ -101,7 +101,9 @@ def staggered(rng, h, units=60, periods=10):
     for t in range(1, periods):
         noise[:, t] = 0.5 * noise[:, t - 1] + np.sqrt(0.75) * noise[:, t]
     y0 = rng.normal(size=units)[unit] + 0.2 * year
-    frame = _frame(rng, {"unit": unit, "year": year}, year >= start, y0, 1 + h * (year - start), noise.ravel())
+    frame = _frame(
+        rng, {"unit": unit, "year": year}, year >= start, y0, 1 + h * (year - start), noise.ravel()
+    )
     return frame, {"formula": "y ~ d | unit + year", "cluster": "unit"}
 
 
@@ -109,7 +111,11 @@ def arms(rng, h, n=3000, count=2):
     """Three arms, assigned at different rates in two kinds of strata; arm 2's effect varies."""
     stratum = rng.integers(0, count, n)
     kind = stratum % 2
-    rates = np.array([[0.5, 0.1, 0.4], [0.15, 0.45, 0.4]] if count == 2 else [[0.4, 0.25, 0.35], [0.25, 0.4, 0.35]])
+    rates = np.array(
+        [[0.5, 0.1, 0.4], [0.15, 0.45, 0.4]]
+        if count == 2
+        else [[0.4, 0.25, 0.35], [0.25, 0.4, 0.35]]
+    )
     arm = (rng.random(n)[:, None] > rates.cumsum(axis=1)[kind]).sum(axis=1)
     effect = np.where(arm == 1, 1, 1 + h * (2 * kind - 1))
     frame = _frame(rng, {"stratum": stratum, "arm": arm}, arm > 0, kind, effect)

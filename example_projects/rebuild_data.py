@@ -1,6 +1,6 @@
 """Write every example's data again, from the causaldata package and from seeded simulations.
 
-    python example_projects/rebuild_data.py
+python example_projects/rebuild_data.py
 """
 
 import datetime
@@ -23,7 +23,9 @@ def public(name):
 
 def to_stata(frame, path, labels, **options):
     stamp = datetime.datetime(2027, 1, 1)
-    frame.to_stata(HERE / path, write_index=False, variable_labels=labels, time_stamp=stamp, **options)
+    frame.to_stata(
+        HERE / path, write_index=False, variable_labels=labels, time_stamp=stamp, **options
+    )
 
 
 def nsw():
@@ -52,7 +54,17 @@ def castle():
 
 def field_experiments():
     insurance = pd.read_csv(CAUSALDATA / "social_insure" / "Cai_2015.csv")
-    columns = ["village", "address", "takeup_survey", "default", "intensive", "age", "male", "agpop", "literacy"]
+    columns = [
+        "village",
+        "address",
+        "takeup_survey",
+        "default",
+        "intensive",
+        "age",
+        "male",
+        "agpop",
+        "literacy",
+    ]
     insurance[columns].to_csv(HERE / "insurance_arms/insurance.csv", index=False)
     hiv = public("thornton_hiv").dropna(subset="tinc")[["villnum", "got", "tinc", "distvct", "age"]]
     hiv.to_csv(HERE / "hiv_incentives/incentives.csv", index=False, float_format="%.6g")
@@ -63,7 +75,13 @@ def simulations():
         frame, _ = design(np.random.default_rng(1), h, **options)
         frame[list(names)].rename(columns=names).round(4).to_csv(HERE / path, index=False)
 
-    earnings = {"y": "earnings", "d": "treated", "age": "age", "gpa": "gpa", "effect": "true_effect"}
+    earnings = {
+        "y": "earnings",
+        "d": "treated",
+        "age": "age",
+        "gpa": "gpa",
+        "effect": "true_effect",
+    }
     save(designs.earnings, 1, "earnings/earnings.csv", earnings)
     trial = {"y": "score", "d": "tutored", **{f"x{j}": f"pretest{j}" for j in range(1, 6)}}
     save(designs.experiment, 0, "experiment/tutoring.csv", trial)
@@ -72,7 +90,7 @@ def simulations():
     save(designs.strata, 0, "lab_repo/data/training.csv", survey)
     save(designs.strata, 1, "lab_repo/data/training_revised.csv", survey)
     panel = {"y": "sales", "d": "policy", "unit": "store", "year": "year"}
-    save(designs.staggered, 0, "lab_repo/data/rollout.csv", panel)
+    save(designs.staggered, 0, "lab_repo/data/rollout.csv", panel, units=150)
 
 
 if __name__ == "__main__":

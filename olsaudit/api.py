@@ -27,7 +27,9 @@ from olsaudit.study import versions
 FILE_KEYS = ("model", "sample", "sheet", "encoding")
 
 
-def audit(source: Any, formula: str | None = None, *, data: pd.DataFrame | None = None, **keys: Any) -> "Result":
+def audit(
+    source: Any, formula: str | None = None, *, data: pd.DataFrame | None = None, **keys: Any
+) -> "Result":
     """Audit one regression.
 
     `source` is a DataFrame, with a `formula`, or a fitted statsmodels OLS or WLS result, or a
@@ -37,7 +39,9 @@ def audit(source: Any, formula: str | None = None, *, data: pd.DataFrame | None 
     """
     keys = {key: _builtin(value) for key, value in keys.items() if value is not None}
     if misplaced := [key for key in FILE_KEYS if key in keys]:
-        raise AuditError(f"`{misplaced[0]}` is for spec files", "Use olsaudit.audit_spec for those.")
+        raise AuditError(
+            f"`{misplaced[0]}` is for spec files", "Use olsaudit.audit_spec for those."
+        )
     fitted = None
     if not isinstance(source, pd.DataFrame):
         fitted = unpack(source, data, keys)
@@ -53,6 +57,10 @@ def audit(source: Any, formula: str | None = None, *, data: pd.DataFrame | None 
     table.blank_out(spec.source.missing)
     add_derived(table, spec.source)
     case = fit_case(plan, prepare(plan, table))
+    if fitted and not fitted.reproduces(case.fit.residual):
+        raise AuditError(
+            "the model's design could not be rebuilt", "Pass its data frame and formula."
+        )
     model = diagnose(case)
     if fitted and fitted.formula:
         model = replace(model, formula=fitted.formula)
@@ -106,10 +114,19 @@ class Result:
 
     @cached_property
     def study(self) -> Study:
-        data, spec = hashlib.sha256(self._case.model.columns.data), hashlib.sha256(repr(self._case.spec).encode())
-        return Study(self.title, [self.model], Provenance(None, data.hexdigest(), None, spec.hexdigest(), versions()))
+        data, spec = (
+            hashlib.sha256(self._case.model.columns.data),
+            hashlib.sha256(repr(self._case.spec).encode()),
+        )
+        return Study(
+            self.title,
+            [self.model],
+            Provenance(None, data.hexdigest(), None, spec.hexdigest(), versions()),
+        )
 
-    def write(self, folder: str | Path, formats: str | Iterable[str] = tuple(FORMATS)) -> list[Path]:
+    def write(
+        self, folder: str | Path, formats: str | Iterable[str] = tuple(FORMATS)
+    ) -> list[Path]:
         """Write the reports, and return their paths."""
         return write_reports(self.study, folder, formats)
 

@@ -13,12 +13,13 @@ from olsaudit.errors import AuditError
 from olsaudit.files import DEFAULT_OUT, write_files
 from olsaudit.rules import RULES, find_rule
 
-
 NOT_AUDITED = 2
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="olsaudit", description="Find out what a regression coefficient really averages.")
+    parser = argparse.ArgumentParser(
+        prog="olsaudit", description="Find out what a regression coefficient really averages."
+    )
     parser.add_argument("--version", action="version", version=f"olsaudit {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -29,23 +30,44 @@ def _parser() -> argparse.ArgumentParser:
 
     run = command("run", _run, "audit one spec and write its reports")
     run.add_argument("spec", type=Path, metavar="SPEC")
-    run.add_argument("--data", type=Path, metavar="FILE", help="use this file in place of the spec's")
+    run.add_argument(
+        "--data", type=Path, metavar="FILE", help="use this file in place of the spec's"
+    )
     check = command("check", _check, "audit every *.audit.toml under some paths, as a gate for CI")
     check.add_argument("paths", type=Path, nargs="*", metavar="PATH", help="default: this folder")
     for sub, out in ((run, f"{DEFAULT_OUT}/NAME"), (check, DEFAULT_OUT)):
         sub.add_argument("--out", type=Path, metavar="DIR", help=f"default: {out}")
-        sub.add_argument("--format", metavar="LIST", help="any of html,pdf,md,json,tex; default: all")
-        sub.add_argument("--templates", type=Path, metavar="DIR", help="files that replace built-in templates")
-        sub.add_argument("--no-ignores", action="store_true", help="disregard the spec's ignores and tolerance")
+        sub.add_argument(
+            "--format", metavar="LIST", help="any of html,pdf,md,json,tex; default: all"
+        )
+        sub.add_argument(
+            "--templates", type=Path, metavar="DIR", help="files that replace built-in templates"
+        )
+        sub.add_argument(
+            "--no-ignores", action="store_true", help="disregard the spec's ignores and tolerance"
+        )
     check.add_argument("--fail-on", choices=["error", "warning", "never"], help="default: error")
-    check.add_argument("--baseline", type=Path, metavar="FILE", help="an earlier summary.json; only new findings fail")
-    check.add_argument("--jobs", "-j", "--workers", type=int, metavar="N", help="default: one per core")
+    check.add_argument(
+        "--baseline",
+        type=Path,
+        metavar="FILE",
+        help="an earlier summary.json; only new findings fail",
+    )
+    check.add_argument(
+        "--jobs", "-j", "--workers", type=int, metavar="N", help="default: one per core"
+    )
     check.add_argument("--no-cache", action="store_true", help="audit unchanged specs again")
-    check.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that shares these files")
+    check.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run on a Dask cluster that shares these files"
+    )
     init = command("init", _init, "write a commented starter spec from a data file's columns")
     init.add_argument("data", type=Path, metavar="DATA")
-    init.add_argument("--out", type=Path, metavar="FILE", help="default: NAME.audit.toml beside the data")
-    explain = command("explain", _explain, "say what a finding means, what to do about it, and its source")
+    init.add_argument(
+        "--out", type=Path, metavar="FILE", help="default: NAME.audit.toml beside the data"
+    )
+    explain = command(
+        "explain", _explain, "say what a finding means, what to do about it, and its source"
+    )
     explain.add_argument("rule", nargs="?", metavar="RULE", help="default: list the rules")
     command("schema", _schema, "print the spec's JSON Schema, for editors")
     return parser
@@ -80,13 +102,17 @@ def _run(options: argparse.Namespace) -> int:
     formats = parse_formats(options.format or FORMATS)
     out = options.out or Path(DEFAULT_OUT, options.spec.name.strip(".").split(".")[0])
     # Shown only on a terminal, and only once a run has become long.
-    with tqdm(bar_format="{elapsed} {desc}", delay=2, leave=False, disable=None, mininterval=0, miniters=0) as bar:
+    with tqdm(
+        bar_format="{elapsed} {desc}", delay=2, leave=False, disable=None, mininterval=0, miniters=0
+    ) as bar:
 
         def progress(stage: str) -> None:
             bar.set_description_str(stage, refresh=False)
             bar.update()
 
-        study = audit_spec(options.spec, options.data, no_ignores=options.no_ignores, progress=progress)
+        study = audit_spec(
+            options.spec, options.data, no_ignores=options.no_ignores, progress=progress
+        )
         progress("writing the reports")
         rendered = render_all(study, formats, options.templates)
         written = write_files(out, rendered.files)
@@ -112,7 +138,9 @@ def _init(options: argparse.Namespace) -> int:
 
     target = options.out or options.data.parent / f"{options.data.name.split('.')[0]}.audit.toml"
     if target.exists():
-        raise AuditError(f"`{target.name}` exists already", "Delete it, or name another file with --out.")
+        raise AuditError(
+            f"`{target.name}` exists already", "Delete it, or name another file with --out."
+        )
     write_files(target.parent, {target.name: starter_spec(options.data, target.parent).encode()})
     print(f"Wrote {target}. Edit its formula and treatment, then run: olsaudit run {target}")
     return 0
@@ -123,7 +151,12 @@ def _explain(options: argparse.Namespace) -> int:
         print("\n".join(f"{name:26} {rule.title}" for name, rule in RULES.items()))
         return 0
     rule = find_rule(options.rule)
-    parts = {"Severity": rule.severity, "What it means": rule.impact, "What to do": rule.remedy, "Source": rule.source}
+    parts = {
+        "Severity": rule.severity,
+        "What it means": rule.impact,
+        "What to do": rule.remedy,
+        "Source": rule.source,
+    }
     print(f"{options.rule}: {rule.title}")
     for heading, text in parts.items():
         print("\n" + textwrap.fill(f"{heading}: {text}", 88))

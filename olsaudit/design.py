@@ -37,6 +37,10 @@ class Grouping:
     def counts(self) -> Array:
         return np.bincount(self.codes)
 
+    def lacked_by(self, rows: Array) -> Array:
+        """Which levels none of these rows has."""
+        return np.bincount(self.codes[rows], minlength=self.size) == 0
+
     def key(self, code: int) -> str:
         return level_name(self.levels[code])
 

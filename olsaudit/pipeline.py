@@ -28,7 +28,9 @@ def prepare(plan: Plan, table: Table, shared_rows: Array | None = None) -> Prepa
     """Everything that needs the table, so that it can be freed before the fit."""
     spec, other_singletons = plan.spec, None
     if spec.reported and plan.formula.absorbed:
-        other = msgspec.structs.replace(spec, singletons="keep" if spec.singletons == "drop" else "drop")
+        other = msgspec.structs.replace(
+            spec, singletons="keep" if spec.singletons == "drop" else "drop"
+        )
         other_singletons = partial(build_design, replace(plan, spec=other), table, shared_rows)
     return build_design(plan, table, shared_rows), other_singletons
 
@@ -59,7 +61,9 @@ def diagnose(case: Case, progress: Progress = lambda stage: None) -> ModelAudit:
         skipped["bacon"] = reason
     if any(finding.rule == "functional_form" for finding in findings):
         remedy = RULES["functional_form"].remedy
-        findings = [replace(f, remedy=remedy) if f.rule in ("diverges", "at_risk") else f for f in findings]
+        findings = [
+            replace(f, remedy=remedy) if f.rule in ("diverges", "at_risk") else f for f in findings
+        ]
     findings = [_with_ignore(finding, case.spec.ignore) for finding in findings]
     return _summarise(case, results, skipped, sorted(findings, key=lambda finding: -finding.rank))
 
@@ -75,7 +79,9 @@ def _with_ignore(finding: Finding, ignores: Sequence[Ignore]) -> Finding:
 
 def report_unused_ignores(audits: Sequence[tuple[ModelAudit, Sequence[Ignore]]]) -> None:
     """An ignore that several models share is in use if any of them needs it."""
-    settled = [i for audit, ignores in audits for i in ignores if any(covers(i, f) for f in audit.findings)]
+    settled = [
+        i for audit, ignores in audits for i in ignores if any(covers(i, f) for f in audit.findings)
+    ]
     for audit, ignores in audits:
         for ignore in (each for each in ignores if each not in settled):
             subject = " ".join(filter(None, [ignore.rule, ignore.subject]))
@@ -85,7 +91,9 @@ def report_unused_ignores(audits: Sequence[tuple[ModelAudit, Sequence[Ignore]]])
             settled.append(ignore)
 
 
-def _summarise(case: Case, results: dict, skipped: dict[str, str], findings: list[Finding]) -> ModelAudit:
+def _summarise(
+    case: Case, results: dict, skipped: dict[str, str], findings: list[Finding]
+) -> ModelAudit:
     design, model, spec, fit = case.design, case.model, case.spec, case.fit
     treatment = None
     if design.treatment:

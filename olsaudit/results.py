@@ -66,7 +66,12 @@ class ModelFailure:
     error: AuditError
 
     def to_dict(self) -> dict[str, Any]:
-        return {"name": self.name, "formula": self.formula, "error": self.error.shareable, "findings": []}
+        return {
+            "name": self.name,
+            "formula": self.formula,
+            "error": self.error.shareable,
+            "findings": [],
+        }
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,9 @@ class Source(Struct, forbid_unknown_fields=True, kw_only=True):
     sheet: Annotated[str, _doc("The workbook's sheet, or the R file's data frame.")] = ""
     encoding: Annotated[str, _doc("A text file's encoding, such as cp1250.")] = ""
     decimal: Annotated[Literal[".", ","] | None, _doc("A text file's decimal mark.")] = None
-    missing: Annotated[list[str], _doc("More text that means missing.")] = field(default_factory=list)
+    missing: Annotated[list[str], _doc("More text that means missing.")] = field(
+        default_factory=list
+    )
     derive: Annotated[dict[str, str], _doc("New columns, in order.")] = field(default_factory=dict)
     sets: Annotated[dict[str, list[str]], _doc("Terms for $name.")] = field(default_factory=dict)
 
@@ -164,7 +166,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise AuditError(f"cannot read the file ({error.strerror})", "Check its path.") from error
     except UnicodeDecodeError as error:
-        raise AuditError("the file is not UTF-8 text", "Save it as UTF-8, as TOML requires.") from error
+        raise AuditError(
+            "the file is not UTF-8 text", "Save it as UTF-8, as TOML requires."
+        ) from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise AuditError(
             f"this is not valid TOML: {error}",
@@ -247,7 +251,7 @@ def _check_model_keys(keys: dict[str, Any]) -> None:
     if len(as_list(model.cluster)) > 2:
         raise AuditError("`cluster` lists more than two columns", "Give one or two.")
     if model.cluster and model.vcov != "HC1":
-        raise AuditError(f"`cluster` contradicts vcov = \"{model.vcov}\"", "Remove one of the two.")
+        raise AuditError(f'`cluster` contradicts vcov = "{model.vcov}"', "Remove one of the two.")
 
 
 def _reject_unknown(keys: Mapping[str, Any], known: Any) -> None:

@@ -47,18 +47,31 @@ def starter_spec(data: Path, folder: Path) -> str:
     treatment = next(iter([*filter(TREATMENT_NAME.search, binary), *binary]), None)
     others = [name for name in numeric if name != treatment]
     if not others or (treatment is None and len(others) < 2):
-        raise AuditError("there are too few numeric columns for a regression", "Check the file.", where=data.name)
+        raise AuditError(
+            "there are too few numeric columns for a regression", "Check the file.", where=data.name
+        )
     measured = [name for name in others if len(levels[name]) > 2] or others
     outcome = next(filter(OUTCOME_NAME.search, others), measured[-1])
-    terms = [*filter(None, [treatment]), *[name for name in others if name != outcome][:MOST_CONTROLS]]
+    terms = [
+        *filter(None, [treatment]),
+        *[name for name in others if name != outcome][:MOST_CONTROLS],
+    ]
     lines = [f"treatment = {_quoted(treatment)}" if treatment else '# treatment = "d"']
-    if treatment and not PLAIN_BASELINES & (keys := {level_name(v).casefold() for v in levels[treatment].tolist()}):
-        lines.append(f"# baseline = {_quoted(min(keys))}   # required here: which level is untreated?")
-    described = "; ".join(f"{name} ({table.labels[name]})" if name in table.labels else name for name in names)
+    if treatment and not PLAIN_BASELINES & (
+        keys := {level_name(v).casefold() for v in levels[treatment].tolist()}
+    ):
+        lines.append(
+            f"# baseline = {_quoted(min(keys))}   # required here: which level is untreated?"
+        )
+    described = "; ".join(
+        f"{name} ({table.labels[name]})" if name in table.labels else name for name in names
+    )
     return TEMPLATE.format(
         title=_quoted(data.name.split(".")[0]),
         data=_quoted(Path(os.path.relpath(data, folder)).as_posix()),
-        columns=textwrap.fill(printable(described), 96, initial_indent="#   ", subsequent_indent="#   "),
+        columns=textwrap.fill(
+            printable(described), 96, initial_indent="#   ", subsequent_indent="#   "
+        ),
         formula=_quoted(f"{_term(outcome)} ~ {' + '.join(map(_term, terms))}"),
         treatment="\n".join(lines),
     )

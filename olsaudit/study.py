@@ -42,13 +42,17 @@ def audit_spec(
         first = outcomes[spec.in_sample_order()[0].name]
         assert isinstance(first, ModelFailure)
         raise first.error.at(first.name * (len(models) > 1)).at(path.name)
-    report_unused_ignores([(m, s.ignore) for m, s in zip(models, spec.models) if isinstance(m, ModelAudit)])
+    report_unused_ignores(
+        [(m, s.ignore) for m, s in zip(models, spec.models) if isinstance(m, ModelAudit)]
+    )
     provenance = Provenance(data_path.name, sha256(data_path), path.name, sha256(path), versions())
     title = spec.source.title or path.name.removesuffix(".toml").removesuffix(".audit")
     return Study(title, models, provenance)
 
 
-def _audit_models(spec: Spec, data_path: Path, progress: Progress) -> dict[str, ModelAudit | ModelFailure]:
+def _audit_models(
+    spec: Spec, data_path: Path, progress: Progress
+) -> dict[str, ModelAudit | ModelFailure]:
     outcomes: dict[str, ModelAudit | ModelFailure] = {}
 
     def fail(model: ModelSpec, error: AuditError | MemoryError) -> None:
@@ -73,13 +77,17 @@ def _audit_models(spec: Spec, data_path: Path, progress: Progress) -> dict[str, 
         name, shared = plan.spec.name, plan.spec.sample
         try:
             if shared and shared not in samples:
-                raise AuditError(f"its sample is that of `{shared}`, which failed", "Mend that model.")
+                raise AuditError(
+                    f"its sample is that of `{shared}`, which failed", "Mend that model."
+                )
             progress(f"{name}: fit")
             prepared = prepare(plan, table, samples.get(shared))
             samples[name] = prepared[0].rows
             if plan is plans[-1]:
                 del table  # halves the peak memory of a large audit
-            outcomes[name] = diagnose(fit_case(plan, prepared), lambda stage, name=name: progress(f"{name}: {stage}"))  # type: ignore[misc]
+            outcomes[name] = diagnose(
+                fit_case(plan, prepared), lambda stage, name=name: progress(f"{name}: {stage}")
+            )  # type: ignore[misc]
         except (AuditError, MemoryError) as error:
             fail(plan.spec, error)
     return outcomes

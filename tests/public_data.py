@@ -23,7 +23,10 @@ def _causaldata(name):
 @cache
 def _load(name):
     if name == "nswcps":
-        frame = pd.concat([_causaldata("nsw_mixtape").query("treat == 1"), _causaldata("cps_mixtape")], ignore_index=True)
+        frame = pd.concat(
+            [_causaldata("nsw_mixtape").query("treat == 1"), _causaldata("cps_mixtape")],
+            ignore_index=True,
+        )
         frame = frame.rename(columns={"treat": "treated", "hisp": "hispanic", "marr": "married"})
         return frame.assign(age2=frame.age.astype(float) ** 2)
     if name == "castle":

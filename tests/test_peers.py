@@ -20,8 +20,14 @@ def cases(method):
 
 
 def run(case, diagnostics, **keys):
-    shared = {k: case[k] for k in ("treatment", "weights", "cluster", "subset", "unit", "time") if k in case}
-    return olsaudit.audit(load(case["data"]), case["formula"], diagnostics=diagnostics, **shared | keys)
+    shared = {
+        k: case[k]
+        for k in ("treatment", "weights", "cluster", "subset", "unit", "time")
+        if k in case
+    }
+    return olsaudit.audit(
+        load(case["data"]), case["formula"], diagnostics=diagnostics, **shared | keys
+    )
 
 
 def agree(found, case, rel=1e-8):
@@ -49,7 +55,10 @@ def test_fixest(case):
         own = model["coefficients"][case["treatment"]]
         found = {"coef": own["estimate"], f"se_{name}": own["se"], "n": model["n"]}
         found |= {"r2": model["r2"], "r2_within": model["r2_within"]}
-        found |= {f"coef:{t.replace('Intercept', '(Intercept)')}": c["estimate"] for t, c in model["coefficients"].items()}
+        found |= {
+            f"coef:{t.replace('Intercept', '(Intercept)')}": c["estimate"]
+            for t, c in model["coefficients"].items()
+        }
         agree({key: value for key, value in found.items() if key in values}, case)
         if f"p_{name}" in values:
             assert own["p"] == pytest.approx(values[f"p_{name}"], rel=1e-7, abs=0)
@@ -78,7 +87,10 @@ def test_lmw(case):
         }  # fmt: skip
     for row in results["representation"].balance:
         name = "C({})[{}]".format(*row.name.split(" = ")) if " = " in row.name else row.name
-        mean, sd = {"ATE": row.sample, "ATT": row.treated, "ATU": row.untreated}[target], row.sd(target)
+        mean, sd = (
+            {"ATE": row.sample, "ATT": row.treated, "ATU": row.untreated}[target],
+            row.sd(target),
+        )
         found[f"smd_before:{name}"] = (row.treated - row.untreated) / sd
         found[f"tsmd_control_before:{name}"] = (row.untreated - mean) / sd
         found[f"tsmd_treated_before:{name}"] = (row.treated - mean) / sd
@@ -90,14 +102,32 @@ def test_lmw(case):
 
 @cases("multe")
 def test_multe(case):
-    result = run(case, ["contamination", "verdicts"], baseline=case["base_level"], vcov="HC1" if "cluster" in case else "HC0")
+    result = run(
+        case,
+        ["contamination", "verdicts"],
+        baseline=case["base_level"],
+        vcov="HC1" if "cluster" in case else "HC0",
+    )
     model = result.to_dict()
     if model["design"] == "binary":
         ols, ate = model["coefficients"]["treated"], model["verdicts"]["ATE"]["reference"]
-        agree({"full:1:PL": ols["estimate"], "full:1:PL_se": ols["se"], "full:1:ATE": ate["estimate"]}, case)
+        agree(
+            {
+                "full:1:PL": ols["estimate"],
+                "full:1:PL_se": ols["se"],
+                "full:1:ATE": ate["estimate"],
+            },
+            case,
+        )
         return
     sample = "overlap" if "failed" in case["id"] else "full"
-    names = {"ols": "PL", "own": "OWN", "bias": "contamination_bias", "ate": "ATE", "one_at_a_time": "EW"}
+    names = {
+        "ols": "PL",
+        "own": "OWN",
+        "bias": "contamination_bias",
+        "ate": "ATE",
+        "one_at_a_time": "EW",
+    }
     agree({f"{sample}:n": model["overlap_sample"]["n"], "full:n": model["n"]}, case)
     for arm, effects in model["contamination"].items():
         for ours, theirs in (names | {"common": "CW"}).items():
@@ -113,7 +143,11 @@ def test_bacondecomp(case):
     panel = run(case, ["panel"]).model.diagnostics["panel"]
     found = {"n_comparisons": len(panel.comparisons)}
     for kind, part in panel.bacon.items():
-        found |= {f"weight:{kind}": part.weight, f"estimate:{kind}": part.estimate, f"count:{kind}": part.comparisons}
+        found |= {
+            f"weight:{kind}": part.weight,
+            f"estimate:{kind}": part.estimate,
+            f"count:{kind}": part.comparisons,
+        }
     years = [*panel.map.periods, "never"]
     for pair in panel.comparisons:
         name = f"{years[pair.cohort]}_vs_{years[pair.control]}"
@@ -161,7 +195,11 @@ def test_zaminfluence(case):
     ):
         order, size = removal_order(gain, fit.model.copies, needed, 100)
         refit = fit.model.on(~np.isin(np.arange(len(beta)), order[:size])).fit()
-        found = {"n_drop": size, "predicted_coef": coef - beta[order[:size]].sum(), "refit_coef": refit.beta[column]}
+        found = {
+            "n_drop": size,
+            "predicted_coef": coef - beta[order[:size]].sum(),
+            "refit_coef": refit.beta[column],
+        }
         agree({f"{key}_{change}": value for key, value in found.items()}, case)
     sign = result.to_dict()["fragility"]["rows"]["sign"]
     agree({"n_drop_sign": sign["dropped"], "refit_coef_sign": sign["refit"]["estimate"]}, case)

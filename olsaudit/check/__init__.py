@@ -27,9 +27,15 @@ def check(options: argparse.Namespace) -> int:
         else:
             jobs.append(job)
     reused = len(records)
-    finished = runners.on_dask(jobs, options.scheduler) if options.scheduler else runners.locally(jobs, project.jobs)
+    finished = (
+        runners.on_dask(jobs, options.scheduler)
+        if options.scheduler
+        else runners.locally(jobs, project.jobs)
+    )
     private = {}
-    for record, detail in tqdm(finished, total=len(jobs), unit="spec", leave=False, disable=None if jobs else True):
+    for record, detail in tqdm(
+        finished, total=len(jobs), unit="spec", leave=False, disable=None if jobs else True
+    ):
         records[record.path], private[record.path] = record, detail
     summary = Summary.of(list(records.values()), project.fail_on)
     if earlier:

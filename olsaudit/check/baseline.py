@@ -18,11 +18,15 @@ def load_summary(path: Path) -> Summary:
     try:
         summary = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Summary)
     except OSError as error:
-        raise AuditError(f"cannot read the baseline ({error.strerror})", fix, where=path.name) from error
+        raise AuditError(
+            f"cannot read the baseline ({error.strerror})", fix, where=path.name
+        ) from error
     except ValueError as error:
         raise AuditError(f"this is not a summary ({error})", fix, where=path.name) from error
     if summary.summary_version > SUMMARY_VERSION:
-        raise AuditError("a newer olsaudit wrote this baseline", "Upgrade olsaudit.", where=path.name)
+        raise AuditError(
+            "a newer olsaudit wrote this baseline", "Upgrade olsaudit.", where=path.name
+        )
     return summary
 
 
@@ -49,7 +53,10 @@ def _spec_changes(now: SpecRecord, then: SpecRecord | None) -> Iterator[Change]:
         if model.error:
             before.pop(model.name, None)
         elif model.name in before:
-            yield from (Change(kind, model.name, text) for kind, text in _model_changes(model, before.pop(model.name)))
+            yield from (
+                Change(kind, model.name, text)
+                for kind, text in _model_changes(model, before.pop(model.name))
+            )
         else:
             yield Change("model_added", model.name, "The model is new.")
     yield from (Change("model_removed", name, "The model is gone.") for name in before)
@@ -61,10 +68,16 @@ def _model_changes(now: ModelRecord, then: ModelRecord) -> Iterator[tuple[str, s
     for term, new in now.estimates.items():
         old = then.estimates.get(term, new)
         slack = max(MOVED * old.se, 1e-9 * abs(old.estimate))
-        for what, a, b in (("coefficient", old.estimate, new.estimate), ("standard error", old.se, new.se)):
+        for what, a, b in (
+            ("coefficient", old.estimate, new.estimate),
+            ("standard error", old.se, new.se),
+        ):
             if abs(b - a) > slack:
                 digits = min(new.se, 10 * abs(b - a))
-                yield "estimate_moved", f"The {what} of `{term}` moved from {number(a, digits)} to {number(b, digits)}."
+                yield (
+                    "estimate_moved",
+                    f"The {what} of `{term}` moved from {number(a, digits)} to {number(b, digits)}.",
+                )
     for subject in {**then.verdicts, **now.verdicts}:
         was, status = (model.verdicts.get(subject, "not judged") for model in (then, now))
         if was != status:
@@ -75,7 +88,10 @@ def _model_changes(now: ModelRecord, then: ModelRecord) -> Iterator[tuple[str, s
         # One that grew more severe, or lost its ignore, is new.
         finding.new = earlier is None or finding.rank > earlier.rank
         if finding.new:
-            yield "finding_new", f"New {'ignored ' * bool(finding.ignored)}{finding.severity}: `{finding.name}`."
+            yield (
+                "finding_new",
+                f"New {'ignored ' * bool(finding.ignored)}{finding.severity}: `{finding.name}`.",
+            )
         elif finding.ignored and earlier and not earlier.ignored:
             yield "finding_ignored", f"Now ignored: `{finding.name}`."
     yield from (("finding_resolved", f"Resolved: `{name}`.") for name in known)

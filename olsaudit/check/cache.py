@@ -40,13 +40,19 @@ class Keys:
         code = _contents(Path(olsaudit.__file__).parent, "*.py")
         built_in = _contents(Path(templates.__file__).parent, "*.j2", "*.css")
         custom = _contents(project.templates, "*") if project.templates else None
-        self._shared = _digest(olsaudit.__version__, code, built_in, custom, project.formats, no_ignores)
+        self._shared = _digest(
+            olsaudit.__version__, code, built_in, custom, project.formats, no_ignores
+        )
         self._hash_data = cache(sha256)
 
     def of(self, name: str, path: Path) -> str | None:
         try:
             data = load_spec(path).data_path(path)
-            return _digest(self._shared, name, sha256(path), self._hash_data(data)) if data.is_file() else None
+            return (
+                _digest(self._shared, name, sha256(path), self._hash_data(data))
+                if data.is_file()
+                else None
+            )
         except (AuditError, OSError):
             return None  # the audit itself will say what is wrong
 
@@ -55,11 +61,17 @@ def lookup(folder: Path, key: str | None) -> SpecRecord | None:
     try:
         entry = msgspec.json.decode((folder / ENTRY).read_bytes(), type=Entry)
         sealed = entry.seal == _digest(key, entry.record, entry.files)
-        return entry.record if sealed and all(sha256(folder / n) == h for n, h in entry.files.items()) else None
+        return (
+            entry.record
+            if sealed and all(sha256(folder / n) == h for n, h in entry.files.items())
+            else None
+        )
     except (OSError, ValueError):
         return None
 
 
 def store(folder: Path, key: str, record: SpecRecord, files: Mapping[str, bytes]) -> None:
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    write_files(folder, {ENTRY: msgspec.json.encode(Entry(record, hashes, _digest(key, record, hashes)))})
+    write_files(
+        folder, {ENTRY: msgspec.json.encode(Entry(record, hashes, _digest(key, record, hashes)))}
+    )

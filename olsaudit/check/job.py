@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from olsaudit.check import cache
-from olsaudit.check.records import EstimateRecord, FindingRecord, ModelRecord, SpecRecord, report_folder
+from olsaudit.check.records import (
+    EstimateRecord,
+    FindingRecord,
+    ModelRecord,
+    SpecRecord,
+    report_folder,
+)
 from olsaudit.errors import AuditError
 from olsaudit.files import write_files
 from olsaudit.report import render_all
@@ -67,7 +73,9 @@ def run_job(job: Job) -> Finished:
         return job.failed(error)
     except Exception as error:  # a fault in one spec's audit must not stop the others
         fault = f"the audit stopped unexpectedly ({type(error).__name__})"
-        return job.failed(AuditError(fault, "Run `olsaudit run` on it for the details.", value=str(error)))
+        return job.failed(
+            AuditError(fault, "Run `olsaudit run` on it for the details.", value=str(error))
+        )
     return record, messages
 
 
@@ -78,15 +86,27 @@ def _model_record(model: ModelAudit | ModelFailure) -> ModelRecord:
     verdicts = {target: verdict.status for target, verdict in (results["verdicts"] or {}).items()}
     for key, arm in (results["contamination"] or {}).items():
         verdicts[f"own effect of {key}"] = arm.contamination.status
-        verdicts |= {f"{target} of {key}": verdict.status for target, verdict in arm.verdicts.items()}
+        verdicts |= {
+            f"{target} of {key}": verdict.status for target, verdict in arm.verdicts.items()
+        }
     for name, label in (("dose", "dose weights"), ("replication", "replication")):
         if results[name]:
             verdicts[label] = results[name].status
-    terms = model.treatment.terms if model.treatment else [t for t in model.coefficients if t != "Intercept"][:MOST_ESTIMATES]
+    terms = (
+        model.treatment.terms
+        if model.treatment
+        else [t for t in model.coefficients if t != "Intercept"][:MOST_ESTIMATES]
+    )
     return ModelRecord(
         name=model.name,
         n=model.n,
-        estimates={t: EstimateRecord(model.coefficients[t].estimate, model.coefficients[t].se) for t in terms},
+        estimates={
+            t: EstimateRecord(model.coefficients[t].estimate, model.coefficients[t].se)
+            for t in terms
+        },
         verdicts=verdicts,
-        findings=[FindingRecord(f.rule, f.severity, f.subject, f.message, f.ignored) for f in model.findings],
+        findings=[
+            FindingRecord(f.rule, f.severity, f.subject, f.message, f.ignored)
+            for f in model.findings
+        ],
     )

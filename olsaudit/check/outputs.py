@@ -30,7 +30,9 @@ def render(summary: Summary, templates: Path | None) -> dict[str, bytes]:
     return {name: text.encode() for name, text in texts.items()}
 
 
-def print_summary(summary: Summary, messages: Mapping[str, list[str]], reused: int, out: Path) -> None:
+def print_summary(
+    summary: Summary, messages: Mapping[str, list[str]], reused: int, out: Path
+) -> None:
     """Quiet while all is well: with a baseline, only what is new."""
     for spec in summary.specs:
         lines = [
@@ -42,7 +44,11 @@ def print_summary(summary: Summary, messages: Mapping[str, list[str]], reused: i
         if lines:
             print(printable("\n  ".join([spec.path, *lines])))
         for message in messages.get(spec.path, ()):
-            place = spec.path + message.removeprefix(Path(spec.path).name) if message.startswith(Path(spec.path).name) else f"{spec.path}: {message}"
+            place = (
+                spec.path + message.removeprefix(Path(spec.path).name)
+                if message.startswith(Path(spec.path).name)
+                else f"{spec.path}: {message}"
+            )
             print(printable(f"{'error' if spec.errors else 'warning'}: {place}"), file=sys.stderr)
     if summary.absent_specs:
         print(f"{len(summary.absent_specs)} of the baseline's specs were not in this run.")
@@ -63,7 +69,9 @@ def _csv(summary: Summary) -> str:
         if spec.error:
             writer.writerow([text(spec.path), *[""] * 7, text(spec.error)])
         for model in spec.models:
-            verdicts = "; ".join(f"{subject}: {status}" for subject, status in model.verdicts.items())
+            verdicts = "; ".join(
+                f"{subject}: {status}" for subject, status in model.verdicts.items()
+            )
             flags = "; ".join(finding.name for finding in model.findings if finding.rank > 1)
             estimates = [[text(term), e.estimate, e.se] for term, e in model.estimates.items()]
             for estimate in estimates or [["", "", ""]]:
@@ -78,14 +86,22 @@ def _junit(summary: Summary) -> str:
         path = printable(spec.path)
         suite = SubElement(root, "testsuite", name=path)
         if spec.error:
-            SubElement(SubElement(suite, "testcase", classname=path, name="spec"), "error", message=printable(spec.error))
+            SubElement(
+                SubElement(suite, "testcase", classname=path, name="spec"),
+                "error",
+                message=printable(spec.error),
+            )
         for model in spec.models:
             case = SubElement(suite, "testcase", classname=path, name=printable(model.name))
             if model.error:
                 SubElement(case, "error", message=printable(model.error))
             if failing := [finding for finding in model.findings if summary.fails(finding)]:
-                failure = SubElement(case, "failure", message=printable(", ".join(f.name for f in failing)))
-                failure.text = printable("\n".join(f"{f.severity}: {f.name}: {f.message}" for f in failing))
+                failure = SubElement(
+                    case, "failure", message=printable(", ".join(f.name for f in failing))
+                )
+                failure.text = printable(
+                    "\n".join(f"{f.severity}: {f.name}: {f.message}" for f in failing)
+                )
     for element in (root, *root):
         for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(total, str(len(list(element.iter(tag)))))
@@ -111,17 +127,30 @@ def _sarif(summary: Summary) -> dict:
         results += [result(spec.path, NOT_AUDITED, "error", error, error) for error in spec.errors]
         for model, finding in spec.findings:
             identity = f"{model.name}: {finding.name}"
-            entry = result(spec.path, finding.rule, finding.severity, f"{identity}: {finding.message}", identity)
+            entry = result(
+                spec.path,
+                finding.rule,
+                finding.severity,
+                f"{identity}: {finding.message}",
+                identity,
+            )
             if finding.ignored:
                 entry["suppressions"] = [{"kind": "inSource", "justification": finding.ignored}]
             if summary.has_baseline:
                 entry["baselineState"] = "new" if finding.new else "unchanged"
             results.append(entry)
     rules = [
-        {"id": name, "shortDescription": {"text": rule.title}, "fullDescription": {"text": rule.impact}, "help": {"text": rule.remedy}}
+        {
+            "id": name,
+            "shortDescription": {"text": rule.title},
+            "fullDescription": {"text": rule.impact},
+            "help": {"text": rule.remedy},
+        }
         for name, rule in RULES.items()
     ]
-    rules.append({"id": NOT_AUDITED, "shortDescription": {"text": "A spec or model could not be audited"}})
+    rules.append(
+        {"id": NOT_AUDITED, "shortDescription": {"text": "A spec or model could not be audited"}}
+    )
     driver = {"name": "olsaudit", "version": summary.olsaudit_version, "rules": rules}
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

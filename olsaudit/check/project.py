@@ -48,17 +48,27 @@ class Project:
                 raise AuditError(f"there is no file or folder `{given}`", "Check the path.")
         root = _root(paths)
         settings = _settings(root)
-        found = {spec.relative_to(root).as_posix(): spec for path in paths for spec in _search(path)}
+        found = {
+            spec.relative_to(root).as_posix(): spec for path in paths for spec in _search(path)
+        }
         specs = {
             name: spec
             for name, spec in sorted(found.items())
-            if spec in paths or not any(fnmatch(name, p) or fnmatch(name, f"{p.rstrip('/')}/*") for p in settings.exclude)
+            if spec in paths
+            or not any(
+                fnmatch(name, p) or fnmatch(name, f"{p.rstrip('/')}/*") for p in settings.exclude
+            )
         }
         if not specs:
-            raise AuditError(f"found no *{SUFFIX} file", "Check the path, or start one with `olsaudit init DATA`.")
+            raise AuditError(
+                f"found no *{SUFFIX} file",
+                "Check the path, or start one with `olsaudit init DATA`.",
+            )
         jobs = settings.jobs if options.jobs is None else options.jobs
         if jobs < 0:
-            raise AuditError("the number of jobs is negative", "Give 1 or more, or 0 for one per core.")
+            raise AuditError(
+                "the number of jobs is negative", "Give 1 or more, or 0 for one per core."
+            )
 
         def located(key: str) -> Path | None:
             return getattr(options, key) or _inside(root, key, getattr(settings, key))
@@ -70,14 +80,23 @@ class Project:
             fail_on=options.fail_on or settings.fail_on,
             baseline=located("baseline"),
             templates=(templates := located("templates")) and templates.resolve(),
-            jobs=jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1),
+            jobs=jobs
+            or (
+                len(os.sched_getaffinity(0))
+                if hasattr(os, "sched_getaffinity")
+                else os.cpu_count() or 1
+            ),
         )
 
 
 def _root(paths: Sequence[Path]) -> Path:
     """The nearest folder above all paths with a pyproject.toml or .git, else their common one."""
     common = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
-    marked = (f for f in (common, *common.parents) if (f / "pyproject.toml").is_file() or (f / ".git").exists())
+    marked = (
+        f
+        for f in (common, *common.parents)
+        if (f / "pyproject.toml").is_file() or (f / ".git").exists()
+    )
     return next(marked, common)
 
 
@@ -95,7 +114,9 @@ def _inside(root: Path, key: str, value: str) -> Path | None:
     """A repository under review must not point the tool outside itself."""
     if value and not (root / value).resolve().is_relative_to(root.resolve()):
         raise AuditError(
-            f"`{key}` lies outside the project", f"Pass --{key} instead.", where="pyproject.toml [tool.olsaudit]"
+            f"`{key}` lies outside the project",
+            f"Pass --{key} instead.",
+            where="pyproject.toml [tool.olsaudit]",
         )
     return root / value if value else None
 
@@ -104,5 +125,7 @@ def _search(path: Path) -> Iterator[Path]:
     if path.is_file():
         yield path
     for folder, children, files in os.walk(path):
-        children[:] = [name for name in children if not name.startswith(".") and name not in NEVER_SEARCHED]
+        children[:] = [
+            name for name in children if not name.startswith(".") and name not in NEVER_SEARCHED
+        ]
         yield from (Path(folder, name) for name in files if name.endswith(SUFFIX))

@@ -72,7 +72,11 @@ class SpecRecord(Struct):
 
     @property
     def rank(self) -> int:
-        return BROKEN if self.errors else max((finding.rank for _, finding in self.findings), default=0)
+        return (
+            BROKEN
+            if self.errors
+            else max((finding.rank for _, finding in self.findings), default=0)
+        )
 
     @property
     def status(self) -> str:
@@ -91,7 +95,9 @@ class Summary(Struct):
 
     @classmethod
     def of(cls, specs: list[SpecRecord], fail_on: str) -> "Summary":
-        return cls(SUMMARY_VERSION, __version__, fail_on, sorted(specs, key=lambda s: (-s.rank, s.path)))
+        return cls(
+            SUMMARY_VERSION, __version__, fail_on, sorted(specs, key=lambda s: (-s.rank, s.path))
+        )
 
     def fails(self, finding: FindingRecord) -> bool:
         return finding.new and finding.rank >= RANK.get(self.fail_on, BROKEN)
@@ -112,11 +118,15 @@ class Summary(Struct):
         if broken:
             parts.append(f"{broken} could not be audited in full")
         if self.fail_on != "never":
-            parts.append(f"{self.failing or 'no'} {new}finding{'s' * (self.failing > 1)} at or above {self.fail_on}")
+            parts.append(
+                f"{self.failing or 'no'} {new}finding{'s' * (self.failing > 1)} at or above {self.fail_on}"
+            )
         return f"{('Passed', 'Failed', 'Incomplete')[self.exit_code]}: {', '.join(parts)}."
 
 
 def report_folder(path: str) -> PurePosixPath:
     """Named after the spec's file, never after anything written in it. The ending keeps a file
     named `...audit.toml` from becoming `..`, and any from clashing with the summaries."""
-    return PurePosixPath(path.removesuffix(".toml") if path.endswith(".audit.toml") else f"{path}.reports")
+    return PurePosixPath(
+        path.removesuffix(".toml") if path.endswith(".audit.toml") else f"{path}.reports"
+    )

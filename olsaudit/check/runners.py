@@ -9,10 +9,14 @@ from multiprocessing import get_context
 from olsaudit.check.job import Finished, Job, run_job
 from olsaudit.errors import AuditError
 
-DIED = AuditError("the worker died while auditing it", "It may have run out of memory: try fewer --jobs.")
+DIED = AuditError(
+    "the worker died while auditing it", "It may have run out of memory: try fewer --jobs."
+)
 
 
-def locally(jobs: Sequence[Job], workers: int, work: Callable[[Job], Finished] = run_job) -> Iterator[Finished]:
+def locally(
+    jobs: Sequence[Job], workers: int, work: Callable[[Job], Finished] = run_job
+) -> Iterator[Finished]:
     """Each worker has a pool of its own, so that its death costs only the job that it held."""
     waiting = list(reversed(jobs))
     running: dict[Future[Finished], tuple[Job, ProcessPoolExecutor]] = {}
@@ -49,14 +53,21 @@ def on_dask(jobs: Sequence[Job], address: str) -> Iterator[Finished]:
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
-        raise AuditError("--scheduler needs Dask", "Install olsaudit with its [dask] extra.") from error
+        raise AuditError(
+            "--scheduler needs Dask", "Install olsaudit with its [dask] extra."
+        ) from error
     try:
         client = Client(address, timeout=15, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise AuditError(f"no Dask scheduler answers at `{address}`", "Check the address.") from error
+        raise AuditError(
+            f"no Dask scheduler answers at `{address}`", "Check the address."
+        ) from error
     with client:
         # Workers have their own working folders.
-        futures = {client.submit(run_job, replace(job, out=job.out.absolute()), pure=False): job for job in jobs}
+        futures = {
+            client.submit(run_job, replace(job, out=job.out.absolute()), pure=False): job
+            for job in jobs
+        }
         for future in as_completed(futures, loop=client.loop):
             try:
                 yield future.result()
@@ -64,4 +75,6 @@ def on_dask(jobs: Sequence[Job], address: str) -> Iterator[Finished]:
                 yield futures[future].failed(DIED)
             except Exception as error:  # whatever the cluster raises, the other jobs go on
                 fix = "Install the same olsaudit on every worker."
-                yield futures[future].failed(AuditError("the cluster could not run it", fix, value=repr(error)))
+                yield futures[future].failed(
+                    AuditError("the cluster could not run it", fix, value=repr(error))
+                )

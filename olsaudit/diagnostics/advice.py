@@ -31,8 +31,14 @@ def run(case: Case) -> Advice:
     for target, verdict in judged.items():
         if verdict.status != "close" and verdict.reference:
             restricted, code = verdict.unsupported_rows > 0, recipes.write(case, target)
-            targets[target] = Recommendation(verdict.reference, restricted, reach[target].extrapolates, code)
+            targets[target] = Recommendation(
+                verdict.reference, restricted, reach[target].extrapolates, code
+            )
     if not targets:
         close = all(verdict.status == "close" for verdict in judged.values())
-        raise NotApplicable("The coefficient can be reported as it is." if close else "No row of the target is supported.")
+        raise NotApplicable(
+            "The coefficient can be reported as it is."
+            if close
+            else "No row of the target is supported."
+        )
     return Advice(False, targets)

@@ -13,6 +13,7 @@ from olsaudit.numerics.regression import OUTCOME, check_adds_up
 
 BINS = 12
 RARE = 0.1
+MUCH = 0.25
 LOPSIDED = 0.1
 
 
@@ -70,7 +71,9 @@ def run(case: Case) -> Aple:
     rho, tau = score.rho, case.coefficient.estimate
 
     def by_target(untreated: float | Array | None, treated: float | Array | None) -> dict:
-        both = None if treated is None or untreated is None else rho * treated + (1 - rho) * untreated
+        both = (
+            None if treated is None or untreated is None else rho * treated + (1 - rho) * untreated
+        )
         found = {"ATT": treated, "ATU": untreated, "ATE": both}
         return {target: value for target, value in found.items() if value is not None}
 
@@ -83,7 +86,9 @@ def run(case: Case) -> Aple:
           for arm, target in enumerate(("ATU", "ATT")))
     )  # fmt: skip
     if "ATE" in effects:
-        influences["ATE"] += (effects["ATT"] - effects["ATU"]) * share_influence(case.treated, case.model.weights)
+        influences["ATE"] += (effects["ATT"] - effects["ATU"]) * share_influence(
+            case.treated, case.model.weights
+        )
     estimates = {t: fit.inference.estimate(effects[t], influences[t]) for t in effects}
     # The residual's own coefficient is zero, so its gap is minus its implicit effect.
     of_residual = by_target(*(score.effect(arm, fit.residual) for arm in (0, 1)))
@@ -98,7 +103,9 @@ def run(case: Case) -> Aple:
         ate=estimates.get("ATE"),
         treated_variance=score.arms[1].variance,
         untreated_variance=score.arms[0].variance,
-        split={t: Split(tau - v, tau - v + of_residual[t], -of_residual[t]) for t, v in effects.items()},
+        split={
+            t: Split(tau - v, tau - v + of_residual[t], -of_residual[t]) for t, v in effects.items()
+        },
         one_arm_dummies=_rare_dummies(case),
         missing_reason=None
         if "ATE" in effects
@@ -109,18 +116,24 @@ def run(case: Case) -> Aple:
 
 
 def _rare_dummies(case: Case) -> list[str]:
+    """Named where their few rows supply much of an arm's propensity variance."""
     found = []
-    for j, arm in case.one_arm_values:
-        values, rows = case.model.columns[j], case.arms[arm].rows
-        if case.propensity.arms[1 - arm].weights @ (values != values[np.argmax(rows)]) < RARE:
-            found.append(case.design.names[j])
-    return found
+    for arm, own in enumerate(case.propensity.arms):
+        for name, rows in case.unseen_in(1 - arm).items():
+            spread = own.weights[rows] @ (case.propensity.score[rows] - own.mean) ** 2
+            if own.weights @ rows < RARE and spread > MUCH * own.variance > 0:
+                found.append(name)
+    return list(dict.fromkeys(found))
 
 
 def _line(case: Case, arm: int) -> ArmLine:
     model, propensity, rows = case.model, case.propensity, np.flatnonzero(case.arms[arm].rows)
     own, centre = propensity.arms[arm], model.centres[OUTCOME]
-    score, outcome, weights = propensity.score[rows], model.outcome[rows] + centre, own.weights[rows]
+    score, outcome, weights = (
+        propensity.score[rows],
+        model.outcome[rows] + centre,
+        own.weights[rows],
+    )
     bins = max(min(BINS, len(rows) // (2 * SMALLEST_NAMED_GROUP)), 1)
     ordered = np.sort(score)
     edges = ordered[np.arange(1, bins) * len(rows) // bins] - 1e-9

@@ -24,11 +24,46 @@ class Contribution:
     target_mean: float | None = None
 
 
-def run(case: Case) -> dict[str, list[Contribution]]:
-    gaps = {t: v.gap for t, v in case.require(verdicts.run).items() if v.gap and v.gap.se > 0}
+@dataclass(frozen=True)
+class Attribution:
+    """Both lists add up to the gap, and start with what widens it most."""
+
+    terms: list[Contribution]
+    # Terms of the same columns pooled, since age and its square give large parts that cancel.
+    pooled: list[Contribution]
+
+
+def run(case: Case) -> dict[str, Attribution]:
+    gaps = {
+        t: v.gap.estimate for t, v in case.require(verdicts.run).items() if v.gap and v.gap.se > 0
+    }
     if not gaps:
         raise NotApplicable("There is no gap to attribute.")
-    return {target: _contributions(case, target, gap.estimate) for target, gap in gaps.items()}
+    found = {}
+    for target, gap in gaps.items():
+        terms = _contributions(case, target, gap)
+        ranked = (
+            sorted(parts, key=lambda part: part.amount, reverse=gap > 0)
+            for parts in (terms, _pool(case, terms))
+        )
+        found[target] = Attribution(*ranked)
+    return found
+
+
+def _pool(case: Case, parts: list[Contribution]) -> list[Contribution]:
+    reads = {term.name: term.variables for term in case.design.terms}
+    groups: dict[frozenset[str], list[Contribution]] = {}
+    for part in parts:
+        columns = frozenset(name for term in part.terms for name in reads.get(term, [term]))
+        groups.setdefault(columns, []).append(part)
+    return [
+        group[0]
+        if len(group) == 1
+        else Contribution(
+            [t for part in group for t in part.terms], sum(part.amount for part in group)
+        )
+        for group in groups.values()
+    ]
 
 
 def _contributions(case: Case, target: str, gap: float) -> list[Contribution]:
@@ -60,4 +95,4 @@ def _contributions(case: Case, target: str, gap: float) -> list[Contribution]:
         if abs(rest) > 1e-9 * scale:
             found.append(Contribution([LEFT_OUT], rest))
     check_adds_up("attribution of the gap", sum(part.amount for part in found), gap, scale)
-    return sorted(found, key=lambda part: -abs(part.amount))
+    return found

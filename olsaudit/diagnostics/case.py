@@ -81,7 +81,11 @@ class Case:
     def require_additive(self, kind: str) -> None:
         """The decompositions need a treatment of this kind that enters once, and a constant."""
         if self.treatment.kind != kind:
-            described = {"binary": "is binary", "arms": "has several arms", "continuous": "is continuous"}
+            described = {
+                "binary": "is binary",
+                "arms": "has several arms",
+                "continuous": "is continuous",
+            }
             raise NotApplicable(f"The treatment {described[self.treatment.kind]}.")
         if self.interacting:
             terms = [t.name for t in self.design.terms if set(t.columns) & set(self.interacting)]
@@ -98,7 +102,7 @@ class Case:
 
     @cached_property
     def interacting(self) -> list[int]:
-        return structure.interacting_columns(self.design, self.fit)
+        return structure.interacting_columns(self.design, self.treatment, self.fit)
 
     @cached_property
     def controls(self) -> Projection:
@@ -135,10 +139,18 @@ class Case:
             ArmFit(self.model, self.treated, controls, scales),
         )
 
-    @cached_property
-    def one_arm_values(self) -> list[tuple[int, int]]:
-        """(column, arm) for each control that is constant in one arm."""
-        return structure.constant_in_an_arm(self.model, self.controls.kept, self.treated)
+    def unseen_in(self, arm: int) -> dict[str, Array]:
+        """By factor or control, the rows whose value the arm lacks. A control counts only if it
+        is constant in the arm."""
+        rows, design = self.arms[arm].rows, self.design
+        lacking = {g.name: (g, g.lacked_by(rows)) for g in design.factors}
+        unseen = {name: lacks[g.codes] for name, (g, lacks) in lacking.items() if lacks.any()}
+        plain = {j for term in design.terms if not term.grouping for j in term.columns}
+        for j in structure.constant_among(
+            self.model, sorted(plain & set(self.controls.kept)), rows
+        ):
+            unseen[design.names[j]] = self.model.columns[j] != self.model.columns[j, rows.argmax()]
+        return unseen
 
     def contrast(self, target: str) -> Contrast:
         if target not in self._contrasts:

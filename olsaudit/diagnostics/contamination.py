@@ -70,11 +70,18 @@ def _arms(case: Case) -> Grouping:
 
 def sample(case: Case) -> OverlapSample:
     grouping, model, fit = _arms(case), case.model, case.fit
-    rows, controls, scales = np.ones(len(model.weights), bool), case.controls.kept, control_scales(case.controls)
+    rows, controls, scales = (
+        np.ones(len(model.weights), bool),
+        case.controls.kept,
+        control_scales(case.controls),
+    )
 
     def fit_arms() -> list[ArmFit]:
         offered = scales * np.isin(np.arange(len(scales)), controls)
-        return [ArmFit(model, rows & (grouping.codes == k), controls, offered) for k in range(grouping.size)]
+        return [
+            ArmFit(model, rows & (grouping.codes == k), controls, offered)
+            for k in range(grouping.size)
+        ]
 
     arm_fits, levels, lost = fit_arms(), [], []
     if not all(arm.supports.all() for arm in arm_fits):
@@ -85,7 +92,11 @@ def sample(case: Case) -> OverlapSample:
             controls = [j for j in controls if j in arm.projection.kept]
         lost = [case.design.names[j] for j in estimable if j not in controls]
         arm_fits, fit = fit_arms(), model.fit([*controls, *case.treatment.columns])
-        if fit.df < 1 or min(model.cluster_counts, default=2) < 2 or not all(arm.supports[rows].all() for arm in arm_fits):
+        if (
+            fit.df < 1
+            or min(model.cluster_counts, default=2) < 2
+            or not all(arm.supports[rows].all() for arm in arm_fits)
+        ):
             raise NotApplicable("The arms overlap on too few rows to be compared.")
     parameters = (fit.parameters - grouping.size + 1) * grouping.size
     return OverlapSample(
@@ -102,33 +113,49 @@ def _levels_with_every_arm(case: Case, grouping: Grouping) -> tuple[Array, list[
     while before != (before := int(rows.sum())):
         for factor in factors.values():
             for k in range(grouping.size):
-                rows &= ~overlap.lacked_by(factor, rows & (grouping.codes == k))[factor.codes]
+                rows &= ~factor.lacked_by(rows & (grouping.codes == k))[factor.codes]
     if not rows.any():
         raise NotApplicable(f"No level of {names(list(factors))} holds every arm.")
-    lost = [(factor, overlap.lacked_by(factor, rows)) for factor in factors.values()]
-    return rows, [overlap.missing_levels(f, lacks, "every arm", case.model.copies) for f, lacks in lost if lacks.any()]
+    lost = [(factor, factor.lacked_by(rows)) for factor in factors.values()]
+    return rows, [
+        overlap.missing_levels(f, lacks, "every arm", case.model.copies)
+        for f, lacks in lost
+        if lacks.any()
+    ]
 
 
 def run(case: Case) -> dict[str, ArmEffects]:
     grouping, shared = _arms(case), case.require(sample)
     common, reason = _common_weights(case, shared.arm_fits)
     return {
-        grouping.key(k): _effects(case, shared, k, grouping.label(k), common[k - 1] if common else None, reason)
+        grouping.key(k): _effects(
+            case, shared, k, grouping.label(k), common[k - 1] if common else None, reason
+        )
         for k in range(1, grouping.size)
     }
 
 
-def _common_weights(case: Case, fits: Sequence[ArmFit]) -> tuple[list[arms.Linear] | None, str | None]:
+def _common_weights(
+    case: Case, fits: Sequence[ArmFit]
+) -> tuple[list[arms.Linear] | None, str | None]:
     try:
         functional_form.require_room_for_logit(case)
     except NotApplicable as reason:
         return None, str(reason)
     common = arms.common_weights(fits[0].model, fits[0].controls, [arm.rows for arm in fits])
-    return common, None if common else "The controls separate the arms, so the logit has no solution."
+    return (
+        common,
+        None if common else "The controls separate the arms, so the logit has no solution.",
+    )
 
 
 def _effects(
-    case: Case, shared: OverlapSample, k: int, label: str, common: arms.Linear | None, reason: str | None
+    case: Case,
+    shared: OverlapSample,
+    k: int,
+    label: str,
+    common: arms.Linear | None,
+    reason: str | None,
 ) -> ArmEffects:
     fit, baseline, arm = shared.fit, shared.arm_fits[0], shared.arm_fits[k]
     model, column = fit.model, case.treatment.columns[k - 1]
@@ -146,8 +173,17 @@ def _effects(
     ols, pair = arms.coefficient(fit, column), arms.Pair.of(baseline, arm)
     own, printed = pair.own(fit, ols), fit.coefficient(column)
     tolerance = case.tolerance(printed.estimate, printed.se)
-    received = sum(arms.Pair.of(baseline, other).effect * other.rows for other in shared.arm_fits[1:] if other is not arm)
-    check_adds_up("own effect plus contamination", own.value + ols.outcome_weights @ received, ols.value, 100 * printed.se)
+    received = sum(
+        arms.Pair.of(baseline, other).effect * other.rows
+        for other in shared.arm_fits[1:]
+        if other is not arm
+    )
+    check_adds_up(
+        "own effect plus contamination",
+        own.value + ols.outcome_weights @ received,
+        ols.value,
+        100 * printed.se,
+    )
 
     def against(other: arms.Linear) -> ArmVerdict:
         alpha = 0.05 / len(case.treatment.columns)
@@ -178,7 +214,8 @@ def findings(case: Case, result: dict[str, ArmEffects]) -> Iterator[Finding]:
     where = " on the overlap sample" if shared.is_restricted else ""
     if shared.is_restricted:
         parts = [
-            f"{count(lost.levels, 'level')} of `{lost.factor}`" + (f" ({names(lost.named, 12)})" if lost.named else "")
+            f"{count(lost.levels, 'level')} of `{lost.factor}`"
+            + (f" ({names(lost.named, 12)})" if lost.named else "")
             for lost in shared.dropped_levels
         ]
         rows = f"{count(shared.dropped_rows, 'row')} ({percent(shared.dropped_share)}) in {' and '.join(parts)}"
@@ -188,13 +225,17 @@ def findings(case: Case, result: dict[str, ArmEffects]) -> Iterator[Finding]:
         message = f"The overlap sample leaves out {lost}, where an arm is absent."
         yield Finding("no_overlap", "warning" if serious else "note", message)
     for key, arm in result.items():
-        start = f"The coefficient on arm `{arm.label}` is {number(arm.ols.estimate, arm.ols.se)}{where}"
+        start = (
+            f"The coefficient on arm `{arm.label}` is {number(arm.ols.estimate, arm.ols.se)}{where}"
+        )
 
         def sized(gap: Estimate, tolerance: float = arm.tolerance) -> str:
             return f"{number(gap.estimate, gap.se)} (interval {interval(gap)}; tolerance {number(tolerance)})"
 
         if arm.contamination.status == "diverges":
-            message = f"{start}, of which {sized(arm.contamination.gap)} comes from other arms' effects."
+            message = (
+                f"{start}, of which {sized(arm.contamination.gap)} comes from other arms' effects."
+            )
             yield Finding("contamination", "error", message, key)
         for target, verdict in arm.verdicts.items():
             if verdict.status == "diverges":

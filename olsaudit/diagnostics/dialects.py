@@ -59,7 +59,11 @@ class Dialect:
         if name == "I":
             return self.expression(node.args[0])
         parts = list(map(self.expression if name == "isna" else self.number, node.args))
-        return self.form(name, *parts) if name in self.forms else self.form("call", name, ", ".join(parts))
+        return (
+            self.form(name, *parts)
+            if name in self.forms
+            else self.form("call", name, ", ".join(parts))
+        )
 
     def number(self, node: ast.expr) -> str:
         text = self.expression(node)
@@ -71,7 +75,9 @@ class Dialect:
         return self.expression(node) if _is_test(node) else f"({self.expression(node)} != 0)"
 
     def _apply(self, symbol: str, left: str, right: str) -> str:
-        return self.form(symbol, left, right) if symbol in self.forms else f"({left} {symbol} {right})"
+        return (
+            self.form(symbol, left, right) if symbol in self.forms else f"({left} {symbol} {right})"
+        )
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> str:
         if not isinstance(right, ast.List):
@@ -127,9 +133,10 @@ R = Dialect(
         "cells": "d[[{name}]] <- interaction(d[c({listed})])",
         "filter": "d <- d[{}, ]", "finite": "is.finite({})",
         "numeric": "{}", "factor": "factor({})", "cross": ":", "plus": " + ",
+        "model": "model <- {y} ~ {controls}{absorbed}",
         "treated": "treated <- {}\neffect <- rep(NA, nrow(d))",
         "arm0": "!treated", "arm1": "treated",
-        "fit": "fit{k} <- feols({y} ~ {controls}{absorbed},\n  d[{arm}, ]{weights}, fixef.rm = \"none\")",
+        "fit": "fit{k} <- feols(model, d[{arm}, ]{weights}, fixef.rm = \"none\")",
         "absorb": " + {}", "weights": ", weights = ~{}", "mean_weights": ", d${}",
         "is_seen": "d${name} %in% d${name}[{arm}]",
         "impute": "rows <- {rows}\neffect[rows] <- {sign}(d${y}[rows] - predict(fit{k}, d[rows, ]))",
@@ -150,10 +157,11 @@ PYTHON = Dialect(
         "cells": "d[{name}] = d.groupby([{listed}]).ngroup()",
         "filter": "d = d[{}].copy()", "finite": "np.isfinite({})",
         "numeric": "{}", "factor": "C({})", "cross": ":", "plus": " + ",
+        "model": 'formula = "{y} ~ {controls}{absorbed}"',
         "treated": "treated = {}\neffect = np.full(len(d), np.nan)",
         "arm0": "~treated", "arm1": "treated",
-        "fit": 'arm = d[{arm}]\nfit{k} = smf.wls("{y} ~ {controls}", arm{weights}).fit()',
-        "fit_absorbed": 'arm = d[{arm}]\nfit{k} = pf.feols("{y} ~ {controls}{absorbed}", arm{weights}, fixef_rm="none")',
+        "fit": 'arm = d[{arm}]\nfit{k} = smf.wls(formula, arm{weights}).fit()',
+        "fit_absorbed": 'arm = d[{arm}]\nfit{k} = pf.feols(formula, arm{weights}, fixef_rm="none")',
         "absorb": " + {}", "weights": ', weights=arm["{}"]', "weights_absorbed": ', weights="{}"',
         "mean_weights": ', weights=d["{}"][used]',
         "is_seen": 'd["{name}"].isin(arm["{name}"])',

@@ -49,7 +49,7 @@ def run(case: Case) -> Dose:
     found = DoseWeights.of(dose, case.ols_weights, model.weights)
     check_adds_up("sum of the dose weights", found.weights.sum(), 1, 0)
     low, high = found.doses[[0, -1]]
-    # Edges are rounded, since a quantile is some row's own dose. The nudge undoes centring noise.
+    # Edges are rounded up, since a quantile is some row's own dose. The nudge undoes centring noise.
     digits = 2 - int(np.floor(np.log10(np.sqrt(model.mean((dose - model.mean(dose)) ** 2)))))
     nudge = 1e-9 * (high - low)
 
@@ -59,16 +59,22 @@ def run(case: Case) -> Dose:
         return np.diff(np.r_[0, sample, 1]), np.diff(np.r_[0, found.weight_below(edges), 1])
 
     quantiles = found.quantiles(BAND_EDGES)
-    edges = np.unique(quantiles.round(digits))
-    edges = edges[(edges >= low - nudge) & (edges < high - nudge)]
+    edges = np.unique((np.ceil((quantiles - nudge) * 10.0**digits) / 10.0**digits).round(digits))
+    edges = edges[(edges > low + nudge) & (edges < high - nudge)]
     limits = [None, *map(float, edges), None]
     bands = [Band(*band) for band in zip(limits, limits[1:], *shares(edges))]
     negative = float(found.weights[found.weights < -1e-12].sum())
     tail = float(1 - np.diff(found.weight_below(quantiles[[0, -1]]))[0])
-    whole = len(found.doses) <= 2 * BINS and high - low <= 2 * BINS and np.allclose(dose, dose.round())
+    whole = (
+        len(found.doses) <= 2 * BINS and high - low <= 2 * BINS and np.allclose(dose, dose.round())
+    )
     grid = np.arange(round(low), round(high) + 1) if whole else np.linspace(low, high, BINS + 1)
     return Dose(
-        status="negative" if negative <= -NEGATIVE else "concentrated" if tail > CONCENTRATED else "even",
+        status="negative"
+        if negative <= -NEGATIVE
+        else "concentrated"
+        if tail > CONCENTRATED
+        else "even",
         negative_sum=negative,
         tail_weight=tail,
         tail_share=model.mean((dose < quantiles[0]) | (dose > quantiles[-1])),
@@ -81,8 +87,12 @@ def run(case: Case) -> Dose:
 
 def findings(case: Case, result: Dose) -> Iterator[Finding]:
     if result.negative_sum < -1e-3:
-        message = f"Negative weights on the slope sum to {number(result.negative_sum)} (all sum to 1)."
-        yield Finding("negative_dose_weights", "warning" if result.status == "negative" else "note", message)
+        message = (
+            f"Negative weights on the slope sum to {number(result.negative_sum)} (all sum to 1)."
+        )
+        yield Finding(
+            "negative_dose_weights", "warning" if result.status == "negative" else "note", message
+        )
     if result.tail_weight > CONCENTRATED:
         message = (
             f"{percent(result.tail_weight)} of the weight lies at doses that only "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -14,17 +15,22 @@ from olsaudit.numerics.inference import Estimate
 from olsaudit.text import count, number, percent
 
 MOST_SHARE = 0.1
-MOST_REFITS = 6
+MOST_REFITS = 4
+# In a larger model matrix, the first set that a refit confirms is not narrowed further.
+NARROWED_CELLS = 1_000_000
 NOTABLE_SHARE = 0.01
 EXTREME_ROWS = 3
 
 
 @dataclass(frozen=True)
 class Removal:
+    """The most influential rows or clusters, as many as a refit confirms to be enough."""
+
     dropped: int
     share: float
     refit: Estimate
-    first_order_count: int
+    # Refits may show that slightly fewer would do.
+    fewest: int
 
 
 @dataclass(frozen=True)
@@ -55,31 +61,43 @@ def run(case: Case) -> Fragility:
     if model.clusters:
         codes = model.clusters[0]
         beta, se = (np.bincount(codes, slope) for slope in slopes)
-        clusters = _changes(case, beta, se, np.ones(len(beta)), lambda g: model.weights * ~np.isin(codes, g))
+        clusters = _changes(
+            case, beta, se, np.ones(len(beta)), lambda g: model.weights * ~np.isin(codes, g)
+        )
     return Fragility(case.coefficient.excludes_zero, MOST_SHARE, rows, clusters)
 
 
-def _changes(case: Case, beta: Array, se: Array, copies: Array, without: Callable[[Array], Array]) -> Changes:
+def _changes(
+    case: Case, beta: Array, se: Array, copies: Array, without: Callable[[Array], Array]
+) -> Changes:
     """`beta` and `se` are what each unit's presence adds, to first order."""
     full, total = case.coefficient, round(copies.sum())
     sign, margin = np.sign(full.estimate), full.high - full.estimate
 
     def search(gain: Array, needed: float, changed: Callable[[Estimate], bool]) -> Removal | None:
-        if (found := removal_order(gain, copies, needed, max(int(MOST_SHARE * total), 1))) is None:
+        order, predicted = removal_order(gain, copies, needed, max(int(MOST_SHARE * total), 1))
+        narrow = case.model.columns.size <= NARROWED_CELLS
+        if not (predicted or (narrow and len(order))):
             return None
-        order, predicted = found
-        best, failed, size = None, predicted - 1, predicted
-        for _ in range(MOST_REFITS):
+
+        @cache
+        def confirmed(size: int) -> Estimate | None:
             refit = _refit(case, without(order[:size]))
-            if refit and changed(refit):
-                best = Removal(size, size / total, refit, predicted)
-            else:
-                failed = size
-            # Grow until a refit confirms the change, then halve the interval.
-            size = (failed + best.dropped) // 2 if best else min(size + size // 3 + 1, len(order))
-            if size <= failed:
-                break
-        return best
+            return refit if refit and changed(refit) else None
+
+        # Influences understate a row of high leverage, so a set that falls short is tried too.
+        too_few, size = 0, predicted or len(order)
+        for _ in range(MOST_REFITS):
+            if not confirmed(size):
+                too_few, size = size, min(size + size // 3 + 1, len(order))
+        fewest = size
+        while narrow and confirmed(fewest) and fewest - too_few > 1:
+            middle = (too_few + fewest) // 2
+            too_few, fewest = (too_few, middle) if confirmed(middle) else (middle, fewest)
+        # The influences' own count is the citable one, unless it is far off.
+        size = size if size == predicted and size <= 1.25 * fewest + 1 else fewest
+        refit = confirmed(size)
+        return Removal(size, size / total, refit, fewest) if refit else None
 
     lose = 1 if full.excludes_zero else -1
     return Changes(
@@ -98,22 +116,28 @@ def _refit(case: Case, weights: Array) -> Estimate | None:
         weights = weights.round()
     fit = replace(case.model, weights=weights).fit(case.fit.projection.kept)
     try:
-        return fit.coefficient(case.column) if case.column in fit.projection.kept and fit.df > 0 else None
+        return (
+            fit.coefficient(case.column)
+            if case.column in fit.projection.kept and fit.df > 0
+            else None
+        )
     except AuditError:
         return None
 
 
 def findings(case: Case, result: Fragility) -> Iterator[Finding]:
     rows, clusters = result.rows.sign, result.clusters.sign if result.clusters else None
-    one_cluster = clusters is not None and clusters.dropped == 1
+    one_cluster = clusters is not None and clusters.fewest == 1
     removal, unit = (clusters, "cluster") if one_cluster else (rows, "row")
     if removal and (one_cluster or removal.share < NOTABLE_SHARE):
-        extreme = result.significant and removal.dropped <= EXTREME_ROWS
+        extreme = result.significant and removal.fewest <= EXTREME_ROWS
         message = (
             f"Dropping {count(removal.dropped, unit)} ({percent(removal.share)}) takes the "
             f"coefficient from {number(case.coefficient.estimate, case.coefficient.se)} to "
             f"{number(removal.refit.estimate, case.coefficient.se)}."
         )
+        if removal.fewest < removal.dropped:
+            message += f" The sign changes already with {removal.fewest:,} of them."
         if not result.significant:
             message += " It is not significant to begin with."
         yield Finding("fragile", "warning" if extreme else "note", message)

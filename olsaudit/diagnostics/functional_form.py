@@ -43,7 +43,9 @@ def require_room_for_logit(case: Case) -> None:
             f"{MAX_ABSORBED_LEVELS})."
         )
     if len(case.controls.kept) > LOGIT_MOST_COLUMNS:
-        raise NotApplicable(f"The model has over {LOGIT_MOST_COLUMNS} controls, too many for a logit.")
+        raise NotApplicable(
+            f"The model has over {LOGIT_MOST_COLUMNS} controls, too many for a logit."
+        )
 
 
 def run(case: Case) -> FunctionalForm:
@@ -93,7 +95,9 @@ def _correction(case: Case, target: str, score: Array, common: Array) -> Array:
     """Outcome weights for the inverse-probability-weighted means of each arm's residuals."""
     tilt = {"ATE": 1.0, "ATT": score, "ATU": 1 - score}[target]
     correction = np.zeros(len(score))
-    for arm, sign, probability, exempt in zip(case.arms, (-1, 1), (1 - score, score), ("ATU", "ATT")):
+    for arm, sign, probability, exempt in zip(
+        case.arms, (-1, 1), (1 - score, score), ("ATU", "ATT")
+    ):
         if target != exempt:
             weights = case.model.weights * (arm.rows & common) * tilt / probability
             weights /= weights.sum()

@@ -58,7 +58,12 @@ def representation(case: Case) -> Representation:
 
 def _balance(case: Case) -> list[Balance]:
     model, (untreated, treated) = case.model, case.propensity.arms
-    profiles = (model.weights / model.weights.sum(), treated.weights, untreated.weights, case.ols_weights * case.treated)
+    profiles = (
+        model.weights / model.weights.sum(),
+        treated.weights,
+        untreated.weights,
+        case.ols_weights * case.treated,
+    )
     means = np.array([model.columns @ profile for profile in profiles])
     # As is usual in balance tables: the n - 1 divisor, except for dummies.
     divisors = [max(1 - model.sum_of_squares(arm.weights), 1e-12) for arm in (treated, untreated)]
@@ -72,10 +77,14 @@ def _balance(case: Case) -> list[Balance]:
             shares = np.array([np.bincount(term.grouping.codes, profile) for profile in profiles])
             for code, share in enumerate(shares.T):
                 spread = np.sqrt(np.maximum(share[1:3] * (1 - share[1:3]), 0))
-                rows.append(Balance(f"{term.grouping.name} = {term.grouping.label(code)}", *share, *spread))
+                rows.append(
+                    Balance(f"{term.grouping.name} = {term.grouping.label(code)}", *share, *spread)
+                )
         elif not term.grouping:
             for j in set(term.columns) & set(case.controls.kept):
-                dummy = np.allclose(variances[:, j], means[1:3, j] * (1 - means[1:3, j]), 1e-9, 1e-12)
+                dummy = np.allclose(
+                    variances[:, j], means[1:3, j] * (1 - means[1:3, j]), 1e-9, 1e-12
+                )
                 spread = np.sqrt(variances[:, j] / (1 if dummy else divisors))
                 rows.append(Balance(case.design.names[j], *means[:, j], *spread))
     return rows

@@ -33,7 +33,10 @@ def run(case: Case) -> Interactions:
         # regression of them returns the model's own average effect.
         for target in ("ATT", "ATE", "ATU"):
             contrast = case.contrast(target)
-            if contrast.outcome_weights is not None and contrast.unsupported_share <= MOST_UNSUPPORTED:
+            if (
+                contrast.outcome_weights is not None
+                and contrast.unsupported_share <= MOST_UNSUPPORTED
+            ):
                 weights = case.fit.projection.outcome_weights(contrast.outcome_weights)
                 averages[target] = case.fit.linear(weights)
     reason = "No average effect is given: what the treatment is interacted with is not a control in both arms."

@@ -56,10 +56,6 @@ def missing_levels(grouping: Grouping, lacks: Array, lacking: str, copies: Array
     return Levels(grouping.name, lacking, len(codes), rows, named)
 
 
-def lacked_by(grouping: Grouping, rows: Array) -> Array:
-    return np.bincount(grouping.codes, rows, grouping.size) == 0
-
-
 def run(case: Case) -> Overlap:
     case.require_additive("binary")
     score, histogram = case.propensity.score, None
@@ -84,18 +80,19 @@ def run(case: Case) -> Overlap:
 
 
 def _unsupported(case: Case) -> Iterator[Levels]:
-    plain = {j for term in case.design.terms if not term.grouping for j in term.columns}
-    for arm, lacking, needed_by in ((0, "untreated", {"ATT", "ATE"}), (1, "treated", {"ATU", "ATE"})):
-        if not needed_by & set(case.targets):
-            continue
-        rows = case.arms[arm].rows
-        for grouping in case.design.factors:
-            if (lacks := lacked_by(grouping, rows)).any():
-                yield missing_levels(grouping, lacks, lacking, case.model.copies)
-        for j in (j for j, constant_in in case.one_arm_values if constant_in == arm and j in plain):
-            values = case.model.columns[j]
-            differs = values != values[np.argmax(rows)]
-            yield Levels(case.design.names[j], lacking, 0, round(case.model.copies[differs].sum()), [])
+    factors, copies = (
+        {grouping.name: grouping for grouping in case.design.factors},
+        case.model.copies,
+    )
+    for arm, lacking, needed_by in (
+        (0, "untreated", {"ATT", "ATE"}),
+        (1, "treated", {"ATU", "ATE"}),
+    ):
+        for name, rows in case.unseen_in(arm).items() if needed_by & set(case.targets) else ():
+            if name in factors:
+                yield missing_levels(factors[name], factors[name].lacked_by(~rows), lacking, copies)
+            else:
+                yield Levels(name, lacking, 0, round(copies[rows].sum()), [])
 
 
 def findings(case: Case, result: Overlap) -> Iterator[Finding]:

@@ -75,12 +75,17 @@ def run(case: Case) -> Panel:
     try:
         comparisons, reason = _comparisons(case, unit, periods), None
     except NotApplicable as why:
-        comparisons, reason = [], f"The Goodman-Bacon comparisons would not add up to the coefficient: {why}."
+        comparisons, reason = (
+            [],
+            f"The Goodman-Bacon comparisons would not add up to the coefficient: {why}.",
+        )
     kinds = {}
     for kind in sorted({each.kind for each in comparisons}, reverse=True):
         own = [each for each in comparisons if each.kind == kind]
         total = sum(each.weight for each in own)
-        kinds[kind] = ComparisonKind(total, sum(c.weight * c.estimate for c in own) / total, len(own))
+        kinds[kind] = ComparisonKind(
+            total, sum(c.weight * c.estimate for c in own) / total, len(own)
+        )
     return Panel(
         unit.name, time.name, unit.size, time.size, len(weight), int((weight > 0).sum()),
         int((weight < 0).sum()), float(weight[weight < 0].sum()), weight.min(), weight.max(),
@@ -91,9 +96,13 @@ def run(case: Case) -> Panel:
 
 def _periods_in_order(case: Case, unit: Grouping, time: Grouping) -> tuple[Array, Array]:
     """Text such as "pre" and "post" has no order of its own; a staggered rollout gives it one."""
-    if isinstance(time.levels[0], str) and not structure.never_switches_off(unit, time.codes, case.treated):
+    if isinstance(time.levels[0], str) and not structure.never_switches_off(
+        unit, time.codes, case.treated
+    ):
         order = np.argsort(np.bincount(time.codes, case.treated) / time.counts, kind="stable")
-        if structure.never_switches_off(unit, periods := np.argsort(order)[time.codes], case.treated):
+        if structure.never_switches_off(
+            unit, periods := np.argsort(order)[time.codes], case.treated
+        ):
             return periods, order
     return time.codes, np.arange(time.size)
 
@@ -110,7 +119,9 @@ def _comparisons(case: Case, unit: Grouping, periods: Array) -> list[Comparison]
         raise NotApplicable("a unit's weight or number of rows changes over time")
     if not structure.never_switches_off(unit, periods, case.treated):
         raise NotApplicable("the treatment switches off")
-    start, cohort = np.unique(structure.first_treated(unit, periods, case.treated), return_inverse=True)
+    start, cohort = np.unique(
+        structure.first_treated(unit, periods, case.treated), return_inverse=True
+    )
     if len(start) > MOST_COHORTS:
         raise NotApplicable(f"there are over {MOST_COHORTS} cohorts, too many to compare")
     blocks = cohort[unit.codes] * length + periods
@@ -118,7 +129,9 @@ def _comparisons(case: Case, unit: Grouping, periods: Array) -> list[Comparison]
     means = np.bincount(blocks, model.weights * model.outcome).reshape(totals.shape) / totals
     found = bacon(start, totals[:, 0], means)
     tau = case.coefficient
-    if not found or abs(sum(c.weight * c.estimate for c in found) - tau.estimate) > 1e-7 * (abs(tau.estimate) + tau.se):
+    if not found or abs(sum(c.weight * c.estimate for c in found) - tau.estimate) > 1e-7 * (
+        abs(tau.estimate) + tau.se
+    ):
         raise NotApplicable("the model is not the treatment with unit and period effects alone")
     return found
 
@@ -129,7 +142,9 @@ def _map(case: Case, unit: Grouping, periods: Array, labels: list[str]) -> Weigh
     ever = int((start < len(labels)).sum())
     rank = np.argsort(np.argsort(start, kind="stable"))
     height, width = min(ever, MAP_SIZE), min(len(labels), MAP_SIZE)
-    cells = rank[unit.codes[treated]] * height // ever * width + periods[treated] * width // len(labels)
+    cells = rank[unit.codes[treated]] * height // ever * width + periods[treated] * width // len(
+        labels
+    )
     weight, share = (
         np.bincount(cells, values[treated], height * width).reshape(height, width)
         for values in (case.ols_weights, case.propensity.arms[1].weights)

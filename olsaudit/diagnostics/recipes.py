@@ -10,7 +10,6 @@ import numpy as np
 from olsaudit.design import Grouping
 from olsaudit.diagnostics.case import Case
 from olsaudit.diagnostics.dialects import DIALECTS, STATA, Dialect, is_plain_name
-from olsaudit.diagnostics.overlap import lacked_by
 from olsaudit.inputs.expressions import Expression, column, function_name
 from olsaudit.inputs.formula import Atom
 
@@ -25,7 +24,9 @@ def write(case: Case, target: str) -> dict[str, str]:
     if treated is None or case.spec.sample or any(found is None for found in keys.values()):
         return {}
     return {
-        language: _Script(case, dialect).write(treated, {arm: found or [] for arm, found in keys.items()})
+        language: _Script(case, dialect).write(
+            treated, {arm: found or [] for arm, found in keys.items()}
+        )
         for language, dialect in DIALECTS.items()
     }
 
@@ -33,31 +34,41 @@ def write(case: Case, target: str) -> dict[str, str]:
 def _variables(case: Case) -> dict[str, list[Atom]]:
     """The atoms behind each main effect and absorbed factor, by its name in the design."""
     formula = case.plan.formula
-    cells = [*([formula.atoms[term[0]]] for term in formula.terms if len(term) == 1), *formula.absorbed]
+    cells = [
+        *([formula.atoms[term[0]]] for term in formula.terms if len(term) == 1),
+        *formula.absorbed,
+    ]
     return {"^".join(atom.expression.column or atom.name for atom in cell): cell for cell in cells}
 
 
 def _support_keys(case: Case, arm: int) -> list[str] | None:
     """Variables whose values must be seen in `arm`; None if that does not explain its support."""
-    rows, keys = case.arms[arm].rows, []
-    unseen = {g.name: lacked_by(g, rows)[g.codes] for g in case.design.factors}
-    for j in (j for j, constant_in in case.one_arm_values if constant_in == arm):
-        unseen[case.design.names[j]] = case.model.columns[j] != case.model.columns[j, np.argmax(rows)]
-    keys = [name for name, mask in unseen.items() if mask.any() and name in _variables(case)]
+    rows, unseen = case.arms[arm].rows, case.unseen_in(arm)
+    keys = [name for name in unseen if name in _variables(case)]
     explained = reduce(np.logical_or, (unseen[name] for name in keys), np.zeros(len(rows), bool))
-    return keys if (explained != case.arms[arm].supports).all() and (~explained & ~rows).any() else None
+    return (
+        keys
+        if (explained != case.arms[arm].supports).all() and (~explained & ~rows).any()
+        else None
+    )
 
 
 def _treated_test(case: Case) -> ast.expr | None:
     formula, arms = case.plan.formula, case.treatment.arms
-    position = next(i for i, term in enumerate(case.design.terms) if term.columns == case.treatment.columns)
+    position = next(
+        i for i, term in enumerate(case.design.terms) if term.columns == case.treatment.columns
+    )
     factors = [formula.atoms[i].expression.tree for i in formula.terms[position]]
     assert arms is not None
     if len(factors) > 1 and not case.design.terms[position].is_numeric:
         return None
     product = reduce(lambda left, right: ast.BinOp(left, ast.Mult(), right), factors)
     level = arms.levels[1]
-    return ast.Compare(product, [ast.Eq()], [ast.Constant(level)]) if isinstance(level, str | int | float) else None
+    return (
+        ast.Compare(product, [ast.Eq()], [ast.Constant(level)])
+        if isinstance(level, str | int | float)
+        else None
+    )
 
 
 @dataclass
@@ -93,8 +104,13 @@ class _Script:
     def group(self, atoms: Sequence[Atom], grouping: Grouping | None) -> str:
         parts = [self.variable(atom.expression) for atom in atoms]
         # Stata's factors must be whole numbers from zero up.
-        recode = self.dialect is STATA and grouping is not None and not all(
-            isinstance(level, int | float) and level >= 0 and level % 1 == 0 for level in grouping.levels[:100]
+        recode = (
+            self.dialect is STATA
+            and grouping is not None
+            and not all(
+                isinstance(level, int | float) and level >= 0 and level % 1 == 0
+                for level in grouping.levels[:100]
+            )
         )
         if len(parts) == 1 and not recode:
             return parts[0]
@@ -114,26 +130,54 @@ class _Script:
         for atoms, term in zip(plan.formula.terms, case.design.terms):
             if term.columns != case.treatment.columns:
                 factors = [
-                    self.form("factor", self.group([atom], groupings.get(atom.expression.column or atom.name)))
+                    self.form(
+                        "factor",
+                        self.group([atom], groupings.get(atom.expression.column or atom.name)),
+                    )
                     if categorical
                     else self.form("numeric", self.variable(atom.expression, as_number=True))
-                    for atom, (_, categorical) in zip((plan.formula.atoms[i] for i in atoms), term.atoms)
+                    for atom, (_, categorical) in zip(
+                        (plan.formula.atoms[i] for i in atoms), term.atoms
+                    )
                 ]
-                terms.append(dialect.forms["cross"].join(factors).removeprefix("c." * (len(factors) == 1)))
-        effects = [self.group(cell, g) for cell, g in zip(plan.formula.absorbed, case.design.absorbed)]
+                terms.append(
+                    dialect.forms["cross"].join(factors).removeprefix("c." * (len(factors) == 1))
+                )
+        effects = [
+            self.group(cell, g) for cell, g in zip(plan.formula.absorbed, case.design.absorbed)
+        ]
         absorbed = "".join(self.form("absorb", name) for name in effects).replace(" +", " |", 1)
         controls = dialect.forms["plus"].join(terms) or ("" if dialect is STATA else "1")
-        seen = {k: [self.group(_variables(case)[key], groupings.get(key)) for key in keys[k]] for k in keys}
-        if any(step.reason.startswith(("with infinite", "with undefined")) for step in case.design.ledger):
+        seen = {
+            k: [self.group(_variables(case)[key], groupings.get(key)) for key in keys[k]]
+            for k in keys
+        }
+        if any(
+            step.reason.startswith(("with infinite", "with undefined"))
+            for step in case.design.ledger
+        ):
             numeric = [made for made in self.made.values() if made.startswith("term_")]
-            for name in dict.fromkeys([y, *numeric, *(d for d in plan.derived if d in plan.variables)]):
+            for name in dict.fromkeys(
+                [y, *numeric, *(d for d in plan.derived if d in plan.variables)]
+            ):
                 self.add("filter", self.form("finite", dialect.expression(ast.Name(name))))
+        self.add("model", y=y, controls=controls, absorbed=absorbed)
         self.add("treated", dialect.expression(treated))
         for k, names in seen.items():
             arm, other = self.form(f"arm{k}"), self.form(f"arm{1 - k}")
             weighted = self.form("weights", weights) if weights else ""
-            self.add("fit", k=str(k), y=y, controls=controls, absorbed=absorbed, arm=arm, weights=weighted)
-            tests = [{"k": str(k), "i": str(i), "arm": arm, "name": name} for i, name in enumerate(names)]
+            self.add(
+                "fit",
+                k=str(k),
+                y=y,
+                controls=controls,
+                absorbed=absorbed,
+                arm=arm,
+                weights=weighted,
+            )
+            tests = [
+                {"k": str(k), "i": str(i), "arm": arm, "name": name} for i, name in enumerate(names)
+            ]
             for test in tests:
                 self.add("seen", **test)
             rows = " & ".join([other, *(self.form("is_seen", **test) for test in tests)])
@@ -150,7 +194,15 @@ class _Script:
                 derived[name] = expression
                 needed = needed - {name} | set(expression.variables)
         if any("missing" in step.reason for step in ledger):
-            trees = [e.tree for e in [*derived.values(), plan.subset, *(a.expression for a in plan.formula.atoms)] if e]
+            trees = [
+                e.tree
+                for e in [
+                    *derived.values(),
+                    plan.subset,
+                    *(a.expression for a in plan.formula.atoms),
+                ]
+                if e
+            ]
             tested = {
                 name.id
                 for tree in trees

@@ -38,7 +38,10 @@ def _compare(reported: Reported, **found: float) -> dict[str, Comparison]:
         if (text := getattr(reported, key)) is not None:
             printed = Printed.of(text)
             matches = abs(value - printed.value) <= 0.5 * 10**-printed.decimals * (1 + 1e-9)
-            shown = [f"{x:z,.{max(printed.decimals, 0)}f}".replace("-", MINUS) for x in (printed.value, value)]
+            shown = [
+                f"{x:z,.{max(printed.decimals, 0)}f}".replace("-", MINUS)
+                for x in (printed.value, value)
+            ]
             compared[key] = Comparison(shown[0], value, shown[1], bool(matches))
     return compared
 
@@ -50,7 +53,10 @@ def run(case: Case) -> Replication:
     columns = design.treatment.columns if design.treatment else case.fit.projection.kept
     term = reported.term or design.names[columns[0]]
     if term not in case.coefficients:
-        raise AuditError(f"`reported` names no coefficient: `{term}`", suggest(term, case.coefficients, "coefficients"))
+        raise AuditError(
+            f"`reported` names no coefficient: `{term}`",
+            suggest(term, case.coefficients, "coefficients"),
+        )
     found = case.coefficients[term]
     compared = _compare(reported, estimate=found.estimate, se=found.se, n=case.model.n)
     if all(each.matches for each in compared.values()):
@@ -78,7 +84,10 @@ def _conventions(case: Case, term: str) -> Iterator[tuple[list[str], float, int]
         except AuditError:
             pass  # without its singletons the model cannot be fitted, so that is not the paper's
     for changed, design, fit in samples:
-        if term not in design.names or (column := design.names.index(term)) not in fit.projection.kept:
+        if (
+            term not in design.names
+            or (column := design.names.index(term)) not in fit.projection.kept
+        ):
             continue
         for errors, variant in _error_types(design, fit):
             try:
@@ -108,9 +117,16 @@ def _small_sample_rules(fit: Fit) -> Iterator[tuple[list[str], float]]:
         groups, ours = min(model.cluster_counts), fit.inference.factor
         sizes = [int(codes.max()) for codes in model.absorbed]
         # areg counts every absorbed level; xtreg, fe counts none of the panel's.
-        counts = {"Stata's areg": fit.parameters, "Stata's xtreg": fit.parameters - max(sizes)} if sizes else {}
+        counts = (
+            {"Stata's areg": fit.parameters, "Stata's xtreg": fit.parameters - max(sizes)}
+            if sizes
+            else {}
+        )
         for program, k in counts.items():
-            yield [f"the small-sample rule of {program}"], groups / (groups - 1) * (n - 1) / (n - k) / ours
+            yield (
+                [f"the small-sample rule of {program}"],
+                groups / (groups - 1) * (n - 1) / (n - k) / ours,
+            )
         yield ["only the G / (G − 1) correction"], groups / (groups - 1) / ours
         yield ["no small-sample correction"], 1 / ours
     elif model.vcov in ("iid", "HC1") and (k := fit.counted_parameters(nested=True)) < n:

@@ -61,6 +61,10 @@ def findings(case: Case, result: SampleSummary) -> Iterator[Finding]:
         yield Finding("collinear", "note", f"Dropped: {names(result.collinear)}.")
     for way in result.clusters:
         if way.clusters < FEW_CLUSTERS or (way.smallest_arm or FEW_IN_AN_ARM) < FEW_IN_AN_ARM:
-            in_arm = f", and one arm appears in only {way.smallest_arm}" if way.smallest_arm not in (None, way.clusters) else ""
+            in_arm = (
+                f", and one arm appears in only {way.smallest_arm}"
+                if way.smallest_arm not in (None, way.clusters)
+                else ""
+            )
             message = f"`{way.name}` has {count(way.clusters, 'cluster')}{in_arm}."
             yield Finding("few_clusters", "warning", message, way.name)

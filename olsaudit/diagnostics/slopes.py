@@ -86,7 +86,9 @@ def _detail(case: Case, column: int) -> SlopeDetail:
     grid = np.linspace(0, 1, 101) ** 2
     groupings = {g.name: g for g in [*design.factors, *design.clusters]}
     return SlopeDetail(
-        quantiles={f"{q:.0%}": v for q, v in zip(QUANTILES, quantiles(rows.slope, rows.weight, QUANTILES))},
+        quantiles={
+            f"{q:.0%}": v for q, v in zip(QUANTILES, quantiles(rows.slope, rows.weight, QUANTILES))
+        },
         rows_for_half=float(np.interp(0.5, carried, observations)),
         rows_for_90=float(np.interp(0.9, carried, observations)),
         heaviest_row=float((rows.weight / model.copies).max()),
@@ -105,7 +107,10 @@ def _by_group(grouping: Grouping, weight: Array, sample: Array) -> GroupWeights:
         groups=grouping.size,
         effective_groups=float(1 / (carried @ carried)),
         weightless_groups=int((carried == 0).sum()),
-        heaviest=[HeavyGroup(grouping.shareable_label(g), carried[g], share[g] / share.sum()) for g in heaviest],
+        heaviest=[
+            HeavyGroup(grouping.shareable_label(g), carried[g], share[g] / share.sum())
+            for g in heaviest
+        ],
     )
 
 
@@ -114,10 +119,15 @@ def _effective_sample(case: Case, column: int, weight: Array) -> dict[str, Means
     plain = model.weights / model.weights.sum()
     means, weighted = model.columns @ plain, model.columns @ weight
     sd = np.sqrt(column_variances(model, plain, means))
-    others = [j for j in case.fit.projection.kept if j != column and sd[j] > 0]
+    own = next(term.columns for term in case.design.terms if column in term.columns)
+    if case.design.treatment and column in case.design.treatment.columns:
+        own = case.design.treatment.columns
+    others = [j for j in case.fit.projection.kept if j not in own and sd[j] > 0]
     others.sort(key=lambda j: -round(abs(weighted[j] - means[j]) / sd[j], 10))
     return {
-        case.design.names[j]: Means(means[j] + model.centres[j], weighted[j] + model.centres[j], sd[j])
+        case.design.names[j]: Means(
+            means[j] + model.centres[j], weighted[j] + model.centres[j], sd[j]
+        )
         for j in others
     }
 

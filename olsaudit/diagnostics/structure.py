@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from olsaudit.design import Design, Grouping
+from olsaudit.design import Design, Grouping, Treatment
 from olsaudit.numerics import Array
 from olsaudit.numerics.inference import intersect, is_constant_within
 from olsaudit.numerics.projection import Projection
@@ -24,21 +24,20 @@ def spans_constant(controls: Projection) -> bool:
     return bool(np.allclose(controls.fitted(np.ones(len(controls.weights))), 1, atol=1e-8))
 
 
-def constant_in_an_arm(model: Regression, columns: Sequence[int], treated: Array) -> list[tuple[int, int]]:
-    found = []
-    for arm, mask in enumerate((~treated, treated)):
-        rows = np.flatnonzero(mask)
-        for j in columns:
-            values = model.columns[j]
-            if all((values[part] == values[rows[0]]).all() for part in (rows[:PROBE_ROWS], rows)):
-                found.append((j, arm))
-    return found
+def constant_among(model: Regression, columns: Sequence[int], mask: Array) -> list[int]:
+    rows = np.flatnonzero(mask)
+    return [
+        j
+        for j in columns
+        if all(
+            (model.columns[j, part] == model.columns[j, rows[0]]).all()
+            for part in (rows[:PROBE_ROWS], rows)
+        )
+    ]
 
 
-def interacting_columns(design: Design, fit: Fit) -> list[int]:
+def interacting_columns(design: Design, treatment: Treatment, fit: Fit) -> list[int]:
     """The other columns through which the treatment enters, written out or ready-made."""
-    treatment = design.treatment
-    assert treatment is not None
     own = [term for term in design.terms if set(term.columns) & set(treatment.columns)]
     others = [term for term in design.terms if term not in own]
     found = {
@@ -46,7 +45,10 @@ def interacting_columns(design: Design, fit: Fit) -> list[int]:
         for term in others
         for mine in own
         if set(mine.atoms) <= set(term.atoms)
-        or (mine.variables <= term.variables and _is_whole_column(mine.atoms, mine.variables, treatment.kind))
+        or (
+            mine.variables <= term.variables
+            and _is_whole_column(mine.atoms, mine.variables, treatment.kind)
+        )
         for j in term.columns
     }
     if treatment.arms is not None:
@@ -56,7 +58,9 @@ def interacting_columns(design: Design, fit: Fit) -> list[int]:
     return sorted(found & set(fit.projection.kept))
 
 
-def _is_whole_column(atoms: Sequence[tuple[str, bool]], variables: frozenset[str], kind: str) -> bool:
+def _is_whole_column(
+    atoms: Sequence[tuple[str, bool]], variables: frozenset[str], kind: str
+) -> bool:
     """False for a threshold such as I(score > 0), beside which `score` is an ordinary control."""
     plain = {spelling for name in variables for spelling in (name, f"C({name})")}
     return kind == "continuous" or all(name in plain for name, _ in atoms)
@@ -65,10 +69,10 @@ def _is_whole_column(atoms: Sequence[tuple[str, bool]], variables: frozenset[str
 def _products(design: Design, candidates: Sequence[int], treated: Array) -> list[int]:
     """Columns that are zero in one arm and, in the other, equal to a control up to a shift."""
     model, found = design.model, []
-    assert design.treatment is not None
     vanishing = [
         (j, arm)
-        for j, arm in constant_in_an_arm(model, candidates, treated)
+        for arm in (0, 1)
+        for j in constant_among(model, candidates, treated == arm)
         if model.columns[j, np.argmax(treated == arm)] == -model.centres[j]
     ]
     for j, arm in vanishing:
@@ -81,7 +85,8 @@ def _products(design: Design, candidates: Sequence[int], treated: Array) -> list
         copies = any(_differ_by_constant(model.columns[i], values, rows) for i in partners)
         # The moderator may be absorbed, or left out of the model. A rare dummy is neither.
         absorbed = used.mean() > 0.1 and any(
-            is_constant_within(used, g.codes[rows]) and _fills_untreated_rows(g, rows[used], treated)
+            is_constant_within(used, g.codes[rows])
+            and _fills_untreated_rows(g, rows[used], treated)
             for g in design.absorbed
         )
         dose = used.mean() > 0.5 and np.ptp(values[used]) > 0
@@ -102,14 +107,18 @@ def _fills_untreated_rows(group: Grouping, marked: Array, treated: Array) -> boo
     return bool(len(marked) > len(levels) and mixed.mean() > 0.5)
 
 
-def find_panel(design: Design, treated: Array, ols_weights: Array) -> tuple[Grouping, Grouping] | None:
+def find_panel(
+    design: Design, treated: Array, ols_weights: Array
+) -> tuple[Grouping, Grouping] | None:
     if design.panel:
         # Period effects make the coefficient's weights cancel within each period.
         by_period = np.bincount(design.panel[1].codes, ols_weights)
         return design.panel if np.abs(by_period).max() < 1e-7 else None
     groupings = [part for factor in design.factors for part in factor.parts or [factor]]
     units = sorted((f for f in design.factors if not f.parts), key=lambda f: -f.size)
-    pairs = [(u, t) for t in groupings if TIME_NAME.search(t.name) for u in units if u.name != t.name]
+    pairs = [
+        (u, t) for t in groupings if TIME_NAME.search(t.name) for u in units if u.name != t.name
+    ]
     pairs = [(u, t) for u, t in pairs if not TIME_NAME.search(u.name)]
     unnamed = design.absorbed if len(design.absorbed) == 2 else design.factors
     if len(unnamed) == 2:

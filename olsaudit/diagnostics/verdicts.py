@@ -59,7 +59,11 @@ def gap_df(case: Case, fit: Fit) -> float:
     assert case.treatment.arms is not None
     sizes = [way.smallest_arm or 0 for way in case.require(sample.run).clusters]
     fewest = min(sizes or np.bincount(case.treatment.arms.codes, case.model.copies))
-    return min(fit.inference.df, max(fewest - 1, 1)) if fewest < sample.FEW_IN_AN_ARM else fit.inference.df
+    return (
+        min(fit.inference.df, max(fewest - 1, 1))
+        if fewest < sample.FEW_IN_AN_ARM
+        else fit.inference.df
+    )
 
 
 def gap_between(case: Case, fit: Fit, first: Array, second: Array, alpha: float = 0.05) -> Estimate:
@@ -104,14 +108,18 @@ def _verdict(case: Case, target: str, reference: Reference) -> Verdict:
         lopsided = weighting is not None and weighting.is_lopsided(target)
     implicit = weighting.effect(target) if weighting else None
     return Verdict(
-        status=judge(gap, tolerance, lopsided) if gap and reference.is_identified else "not_identified",
+        status=judge(gap, tolerance, lopsided)
+        if gap and reference.is_identified
+        else "not_identified",
         reference=reference.effect,
         gap=gap,
         tolerance=tolerance,
         unsupported_rows=reference.unsupported_rows,
         unsupported_share=reference.unsupported_share,
         aple_disagrees=bool(
-            implicit and reference.effect and abs(implicit.estimate - reference.effect.estimate) > tolerance
+            implicit
+            and reference.effect
+            and abs(implicit.estimate - reference.effect.estimate) > tolerance
         ),
     )
 
@@ -130,7 +138,9 @@ def findings(case: Case, result: dict[str, Verdict]) -> Iterator[Finding]:
             f"{percent(verdict.unsupported_share)} of the {ROWS[target]} "
             f"({count(verdict.unsupported_rows, 'row')}) have no counterpart in the other arm."
         )
-        estimate = number(verdict.reference.estimate, verdict.reference.se) if verdict.reference else ""
+        estimate = (
+            number(verdict.reference.estimate, verdict.reference.se) if verdict.reference else ""
+        )
         if verdict.status == "not_identified":
             rest = f" On the supported rows only, the {target} is {estimate}." if estimate else ""
             yield Finding("not_identified", "warning", unsupported + rest, target)
@@ -142,4 +152,6 @@ def findings(case: Case, result: dict[str, Verdict]) -> Iterator[Finding]:
             )
             yield Finding(verdict.status, SEVERITY[verdict.status], message, target)
         if verdict.unsupported_rows:
-            yield Finding("unsupported_rows", "note", f"{unsupported} The {target} leaves them out.", target)
+            yield Finding(
+                "unsupported_rows", "note", f"{unsupported} The {target} leaves them out.", target
+            )

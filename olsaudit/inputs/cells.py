@@ -64,7 +64,9 @@ def is_identifier(filled: pa.Array) -> bool:
 
 def _any_fraction(filled: pa.Array, marks: str = ".,") -> bool:
     head = filled.slice(0, 1000)
-    return any(pc.any(pc.match_substring(part, m)).as_py() for part in (head, filled) for m in marks)
+    return any(
+        pc.any(pc.match_substring(part, m)).as_py() for part in (head, filled) for m in marks
+    )
 
 
 def to_numbers(filled: pa.Array, decimal: str | None) -> pa.Array | None:
@@ -79,7 +81,9 @@ def to_numbers(filled: pa.Array, decimal: str | None) -> pa.Array | None:
     except pa.ArrowInvalid:
         pass
     # The first cells settle most text columns cheaply.
-    marks = [m for m in ".," if _all(readable(filled.slice(0, 50), m)) and _all(readable(filled, m))]
+    marks = [
+        m for m in ".," if _all(readable(filled.slice(0, 50), m)) and _all(readable(filled, m))
+    ]
     if len(marks) == 2 and _any_fraction(filled):
         marks = [decimal] if decimal else []
     if not marks:

@@ -62,7 +62,9 @@ def read_delimited(path: Path, wanted: Collection[str] | None, source: Source) -
     splits = {d: [_split(line, d) for line in head] for d in DELIMITERS}
     headers = {d: find_header(rows, wanted) for d, rows in splits.items()}
     # Names found come first; spaces are the last resort, since names and titles hold them too.
-    delimiter = max(DELIMITERS, key=lambda d: (headers[d][0], d != " " and headers[d][1] > 1, headers[d][1]))
+    delimiter = max(
+        DELIMITERS, key=lambda d: (headers[d][0], d != " " and headers[d][1] > 1, headers[d][1])
+    )
     top = headers[delimiter][2]
     rows = [row for row in splits[delimiter][top + 1 :] if any(row)]
     if not rows:

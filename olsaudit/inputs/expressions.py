@@ -142,7 +142,9 @@ def checked(text: str, tree: ast.expr) -> Expression:
         if isinstance(node, ast.Call):
             name, children = function_name(node) or "?", list(node.args)
             if name not in ARITY:
-                raise refuse(f"`{name}` is not an allowed function", suggest(name, ARITY, "functions"))
+                raise refuse(
+                    f"`{name}` is not an allowed function", suggest(name, ARITY, "functions")
+                )
             if len(node.args) != ARITY[name] or node.keywords:
                 raise refuse(f"`{name}` takes {ARITY[name]} plain argument(s)", "Check the call.")
         elif isinstance(node, ast.Name):

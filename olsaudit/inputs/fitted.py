@@ -23,7 +23,13 @@ class Unpacked:
     keys: dict[str, Any]
     # The formula as its author wrote it, if any.
     formula: str | None
-    fitted_values: Array
+    # Where the design had to be built again: the residuals that show it to be the same.
+    residuals: Array | None = None
+
+    def reproduces(self, residuals: Array) -> bool:
+        if self.residuals is None or len(self.residuals) != len(residuals):
+            return True
+        return bool(np.std(residuals - self.residuals) <= 1e-3 * np.std(self.residuals) + 1e-9)
 
 
 def unpack(result: Any, data: pd.DataFrame | None, overrides: dict[str, Any]) -> Unpacked:
@@ -62,7 +68,9 @@ def _from_statsmodels(result: Any, data: pd.DataFrame | None, errors_given: bool
         raise AuditError("the result's data were removed", "Fit it again without remove_data().")
     index = model.data.row_labels
     design = pd.DataFrame(model.exog, columns=model.exog_names, index=index)
-    original = _matching_rows(getattr(model.data, "frame", None) if data is None else data, design.index, model)
+    original = _matching_rows(
+        getattr(model.data, "frame", None) if data is None else data, design.index
+    )
     frame, formula = _rebuild(design, model.endog_names, model.endog, original)
     keys: dict[str, Any] = {"formula": formula}
     if type(model).__name__ == "WLS":
@@ -78,10 +86,10 @@ def _from_statsmodels(result: Any, data: pd.DataFrame | None, errors_given: bool
         keys["vcov"] = result.cov_type.upper().replace("NONROBUST", "iid")
     else:
         raise _unknown_errors(result.cov_type)
-    return Unpacked(frame, keys, getattr(model, "formula", None), np.asarray(result.fittedvalues))
+    return Unpacked(frame, keys, getattr(model, "formula", None))
 
 
-def _matching_rows(data: Any, index: pd.Index, model: Any) -> pd.DataFrame | None:
+def _matching_rows(data: Any, index: pd.Index) -> pd.DataFrame | None:
     if not isinstance(data, pd.DataFrame):
         return None
     if data.index.equals(index):
@@ -99,7 +107,9 @@ def _from_pyfixest(model: Any, data: pd.DataFrame | None, errors_given: bool) ->
     if not isinstance(getattr(model, "_data", None), pd.DataFrame):
         raise AuditError("the model kept no data", "Fit it without lean=True or store_data=False.")
     original = model._data
-    design = model._model_spec.second_stage.rhs.get_model_matrix(original, context=_context(model))
+    design = model._model_spec.second_stage.rhs.formula.get_model_matrix(
+        original, context=_context(model)
+    )
     design = pd.DataFrame(design)[[str(name) for name in model._coefnames]]
     outcome = np.asarray(model._Y_untransformed).ravel()
     frame, formula = _rebuild(design, model._depvar, outcome, original)
@@ -120,7 +130,7 @@ def _from_pyfixest(model: Any, data: pd.DataFrame | None, errors_given: bool) ->
         keys["vcov"] = vcov.replace("hetero", "HC1")
     else:
         raise _unknown_errors(vcov)
-    return Unpacked(frame, keys, model._fml, outcome - np.asarray(model.resid()))
+    return Unpacked(frame, keys, model._fml, np.asarray(model.resid()))
 
 
 def _context(model: Any) -> dict[str, Any]:
@@ -134,7 +144,9 @@ def _rebuild(
 ) -> tuple[pd.DataFrame, str]:
     """A frame and formula for the design. Dummies become factors again, so that they can be
     arms, strata or a panel; the original columns stay at hand for `cluster`, `unit` and `time`."""
-    columns = {} if original is None else {str(n): original[n].array for n in original.columns.unique()}
+    columns = (
+        {} if original is None else {str(n): original[n].array for n in original.columns.unique()}
+    )
     terms: dict[str, list[str]] = {}
     intercept = False
     for name in design.columns:
@@ -147,7 +159,11 @@ def _rebuild(
     written = []
     for term, members in terms.items():
         dummies = design[members].to_numpy()
-        if members == [term] or not np.isin(dummies.sum(axis=1), (0, 1)).all() or dummies.any(axis=1).all():
+        if (
+            members == [term]
+            or not np.isin(dummies.sum(axis=1), (0, 1)).all()
+            or dummies.any(axis=1).all()
+        ):
             columns |= {name: design[name].to_numpy() for name in members}
             written += [f"`{name}`" for name in members]
             continue

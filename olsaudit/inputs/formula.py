@@ -65,10 +65,15 @@ class Formula:
         if coded:
             used = {i for term in related for i in term}
             frame = pd.DataFrame(
-                {f"v{i}": pd.Categorical(["a", "b"]) if categorical[i] else [0.0, 1.0] for i in used}
+                {
+                    f"v{i}": pd.Categorical(["a", "b"]) if categorical[i] else [0.0, 1.0]
+                    for i in used
+                }
             )
             written = ["1"] * self.intercept + [":".join(f"v{i}" for i in t) for t in related]
-            structure = Algebra(written).get_model_matrix(frame, output="numpy").model_spec.structure
+            structure = (
+                Algebra(written).get_model_matrix(frame, output="numpy").model_spec.structure
+            )
             for term, entry in zip(related, structure[self.intercept :]):
                 blocks[term] = [
                     sorted(((int(f.factor.expr[1:]), f.reduced) for f in scoped.factors),
@@ -153,7 +158,11 @@ def _atom(text: str) -> Atom:
         return Atom(name, expressions.checked(text, tree))
     assert isinstance(tree, ast.Call)
     options = [*tree.args[1:], *(keyword.value for keyword in tree.keywords)]
-    if options and isinstance(contrast := options[0], ast.Call) and "reatment" in str(function_name(contrast)):
+    if (
+        options
+        and isinstance(contrast := options[0], ast.Call)
+        and "reatment" in str(function_name(contrast))
+    ):
         options[:1] = [*contrast.args, *(keyword.value for keyword in contrast.keywords)]
     if not tree.args or len(options) > 1 or any(literal(option) is None for option in options):
         raise AuditError(
@@ -184,7 +193,11 @@ def _absorbed(tokens: Sequence[Atom | str]) -> list[list[Atom]]:
 
 def _terms(tokens: Sequence[Atom | str]) -> tuple[list[Atom], list[tuple[int, ...]], bool]:
     def identity(atom: Atom) -> str:
-        return atom.name if atom.expression.column else ast.dump(atom.expression.tree) + str(atom.categorical)
+        return (
+            atom.name
+            if atom.expression.column
+            else ast.dump(atom.expression.tree) + str(atom.categorical)
+        )
 
     atoms = list({identity(t): t for t in reversed(tokens) if isinstance(t, Atom)}.values())[::-1]
     number = {identity(atom): i for i, atom in enumerate(atoms)}

@@ -17,7 +17,9 @@ HEAD_ROWS = 200
 TOTALS = {"total", "totals", "grand total", "sum", "subtotal", "mean", "average", "gesamt", "summe"}
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str] | None) -> tuple[int, int, int]:
+def find_header(
+    rows: Sequence[Sequence[str]], wanted: Collection[str] | None
+) -> tuple[int, int, int]:
     """(names found, cells filled, row) of the row that holds most of the spec's column names.
 
     Failing that, it is the first row that is about as full as the table's rows.
@@ -28,7 +30,10 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str] | None) -
     if not any(filled):
         return 0, 0, 0
     usual = Counter(filter(None, filled)).most_common(1)[0][0]
-    row = min(range(len(rows)), key=lambda i: (-found[i], filled[i] < usual - 1 or filled[i] < min(usual, 2), i))
+    row = min(
+        range(len(rows)),
+        key=lambda i: (-found[i], filled[i] < usual - 1 or filled[i] < min(usual, 2), i),
+    )
     return found[row], min(filled[row], usual), row
 
 

@@ -62,7 +62,9 @@ def build_design(plan: Plan, table: Table, shared_rows: Array | None = None) -> 
     rounding = np.array([_rounding(values, mean) for values, mean in zip(columns, means)])
     centres = means * formula.intercept
     columns -= centres[:, None]
-    effects, groups = ([cross([f.on(rows) for f in cell]) for cell in cells] for cells in (absorbed, clusters))
+    effects, groups = (
+        [cross([f.on(rows) for f in cell]) for cell in cells] for cells in (absorbed, clusters)
+    )
     model = Regression(
         columns, centres, rounding, weights, frequency, formula.intercept,
         [g.codes for g in effects], [g.codes for g in groups], spec.vcov,
@@ -112,7 +114,9 @@ def _ambiguous_levels(groupings: Sequence[Grouping]) -> list[Finding]:
     for grouping in (part for each in groupings for part in each.parts or [each]):
         for code in range(grouping.size) if isinstance(grouping.levels[0], str) else ():
             if (level := grouping.levels[code]) in MAYBE_MISSING and level != "None":
-                message = f"`{grouping.name}` is `{level}` in {count(grouping.counts[code], 'row')}."
+                message = (
+                    f"`{grouping.name}` is `{level}` in {count(grouping.counts[code], 'row')}."
+                )
                 notes[grouping.name] = Finding("ambiguous_missing", "note", message, grouping.name)
     return list(notes.values())
 
@@ -141,7 +145,10 @@ class _Layout:
 
     def _refuse_too_many(self) -> None:
         widths = [
-            sum(prod(self.groupings[i].size for i, _ in block if i in self.groupings) for block in blocks)
+            sum(
+                prod(self.groupings[i].size for i, _ in block if i in self.groupings)
+                for block in blocks
+            )
             for blocks in self.coding
         ]
         if sum(widths) > MAX_COLUMNS:
@@ -155,8 +162,13 @@ class _Layout:
 
     def name_treatment(self, names: Sequence[str], baseline: object) -> None:
         """Find the treatment's terms and, where it is one column, put its baseline first."""
-        self.treated_terms = [treatments.find_term(name, self.formula) for name in dict.fromkeys(names)]
-        if len(self.treated_terms) != 1 or len(term := self.formula.terms[self.treated_terms[0]]) > 1:
+        self.treated_terms = [
+            treatments.find_term(name, self.formula) for name in dict.fromkeys(names)
+        ]
+        if (
+            len(self.treated_terms) != 1
+            or len(term := self.formula.terms[self.treated_terms[0]]) > 1
+        ):
             return
         i, atom = term[0], self.formula.atoms[term[0]]
         if i in self.groupings:
@@ -172,9 +184,13 @@ class _Layout:
                 return
             labels = self.table.value_labels.get(self.table.spelling(atom.name), {})
             levels = np.array(sorted(set(ends)), object)
-            grouping = Grouping(atom.name, (values > ends[0]).astype(np.intp), levels, labels, in_formula=True)
+            grouping = Grouping(
+                atom.name, (values > ends[0]).astype(np.intp), levels, labels, in_formula=True
+            )
         if grouping.size > 1:
-            grouping = treatments.as_arms(grouping, atom.reference if baseline is None else baseline)
+            grouping = treatments.as_arms(
+                grouping, atom.reference if baseline is None else baseline
+            )
         if grouping.size == 1:
             raise AuditError(
                 f"the treatment `{grouping.name}` never varies in the sample",
@@ -245,7 +261,10 @@ class _Layout:
         if arms is None:
             if treatments.two_valued(columns[own[0]]) != (0, 1):
                 return Treatment(terms[0].name, "continuous", own, None)
-            arms = replace(treatments.from_dummies([columns[own[0]]], [terms[0].name]), levels=np.array([0, 1], object))
+            arms = replace(
+                treatments.from_dummies([columns[own[0]]], [terms[0].name]),
+                levels=np.array([0, 1], object),
+            )
         if arms.size > 2:
             return Treatment(arms.name, "arms", own, arms)
         if self.formula.intercept:

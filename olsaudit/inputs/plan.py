@@ -40,7 +40,11 @@ class Plan:
     @property
     def variables(self) -> set[str]:
         """Every column that must be present on the estimation sample."""
-        named = [*as_list(self.weights), *self.panel, *(n for names in self.clusters for n in names)]
+        named = [
+            *as_list(self.weights),
+            *self.panel,
+            *(n for names in self.clusters for n in names),
+        ]
         return self.formula.variables | set(named)
 
     @property

@@ -78,7 +78,11 @@ def _read_r(path: Path, wanted: Wanted, source: Source) -> Table:
 
     def labelled(values: object, attributes: dict) -> pd.Series:
         column, codes = pd.Series(values), attributes.get("labels")
-        named = zip(codes.values, codes.coords[codes.dims[0]].values) if hasattr(codes, "coords") else ()
+        named = (
+            zip(codes.values, codes.coords[codes.dims[0]].values)
+            if hasattr(codes, "coords")
+            else ()
+        )
         labels[id(column)] = (str(attributes.get("label", [""])[0]), {c: str(n) for c, n in named})
         return column
 
@@ -90,8 +94,14 @@ def _read_r(path: Path, wanted: Wanted, source: Source) -> Table:
                 table.labels[str(name)], table.value_labels[str(name)] = labels[id(values)]
         return table
 
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "data.frame": data_frame, "haven_labelled": labelled}
-    content = rdata.read_rda(path, constructor_dict=classes, default_encoding=source.encoding or "utf-8")
+    classes = {
+        **rdata.conversion.DEFAULT_CLASS_MAP,
+        "data.frame": data_frame,
+        "haven_labelled": labelled,
+    }
+    content = rdata.read_rda(
+        path, constructor_dict=classes, default_encoding=source.encoding or "utf-8"
+    )
     objects = content if isinstance(content, dict) else {path.stem: content}
     tables = {str(name): value for name, value in objects.items() if isinstance(value, Table)}
     scores = {name: len(table.columns) for name, table in tables.items()}

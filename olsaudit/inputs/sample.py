@@ -97,7 +97,9 @@ class Sample:
         if not missing.any():
             return
         for variable in () if expression.column else expression.variables:
-            self.drop(f"missing `{variable}`", missing & self.table.column(variable).isna().to_numpy())
+            self.drop(
+                f"missing `{variable}`", missing & self.table.column(variable).isna().to_numpy()
+            )
         self.drop(f"missing `{name}`" if expression.column else f"with undefined `{name}`", missing)
 
     def check_weights(self, name: str, weights: Array, frequency: bool) -> None:

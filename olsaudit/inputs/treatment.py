@@ -56,9 +56,14 @@ def find_level(grouping: Grouping, level: Any, key: str) -> int:
     """By value or by label."""
     truth = {"true": "1", "false": "0"}
     asked = fold(level_name(level))
-    for describe in (grouping.key, lambda code: grouping.value_labels.get(grouping.levels[code], "")):
+    for describe in (
+        grouping.key,
+        lambda code: grouping.value_labels.get(grouping.levels[code], ""),
+    ):
         texts = [fold(describe(code)) for code in range(grouping.size)]
-        found = [i for i, text in enumerate(texts) if truth.get(text, text) == truth.get(asked, asked)]
+        found = [
+            i for i, text in enumerate(texts) if truth.get(text, text) == truth.get(asked, asked)
+        ]
         if len(found) == 1:
             return found[0]
     raise AuditError(
@@ -130,4 +135,6 @@ def from_dummies(dummies: Sequence[Array], labels: Sequence[str]) -> Grouping:
             "Make each combination its own arm with [derive].",
         )
     codes = np.sum([k * dummy for k, dummy in enumerate(dummies, 1)], axis=0).astype(np.intp)
-    return Grouping(", ".join(labels), codes, np.array(["none of them", *labels], object), in_formula=True)
+    return Grouping(
+        ", ".join(labels), codes, np.array(["no treatment", *labels], object), in_formula=True
+    )

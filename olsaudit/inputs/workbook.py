@@ -49,7 +49,9 @@ def read_workbook(path: Path, wanted: Collection[str] | None, source: Source) ->
     typed_in = [[cell for cell in row if isinstance(cell, str)] for row in rows[:HEAD_ROWS]]
     decimal = source.decimal or cells.decimal_mark(typed_in)
     first = next(i for i, cell in enumerate(header) if cell.strip())
-    raw = {i: _column([row[i] for row in rows], decimal) for i in {first, *positions(wanted, header)}}
+    raw = {
+        i: _column([row[i] for row in rows], decimal) for i in {first, *positions(wanted, header)}
+    }
     return build_table(header, raw, np.arange(len(rows)) + top + 2, decimal, source.missing)
 
 

@@ -82,7 +82,9 @@ class Propensity:
 
 
 def weight_on_treated(rho: float, treated_variance: float, untreated_variance: float) -> float:
-    return (1 - rho) * untreated_variance / (rho * treated_variance + (1 - rho) * untreated_variance)
+    return (
+        (1 - rho) * untreated_variance / (rho * treated_variance + (1 - rho) * untreated_variance)
+    )
 
 
 def share_influence(treated: Array, weights: Array) -> Array:

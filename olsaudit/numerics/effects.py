@@ -117,7 +117,9 @@ class Absorbed(Constant):
         if self._others:
             reduced = totals[:, self._rest].T - self._cross.T @ first.T
             direct = len(self._rest) <= DIRECT_LEVELS
-            rest = self._root @ (self._root.T @ reduced) if direct else self._iterate(reduced, scale)
+            rest = (
+                self._root @ (self._root.T @ reduced) if direct else self._iterate(reduced, scale)
+            )
             first -= (self._cross @ rest).T * self._inverse_mass
             effects[:, self._rest] = rest.T
         effects[:, self.blocks[self._first]] = first

@@ -28,7 +28,9 @@ class Basis:
 
     def on(self, rows: Array | slice) -> Array:
         columns = self.model.columns[:, rows][list(self.controls)]
-        dummies = [codes[rows] == np.arange(codes.max() + 1)[:, None] for codes in self.model.absorbed]
+        dummies = [
+            codes[rows] == np.arange(codes.max() + 1)[:, None] for codes in self.model.absorbed
+        ]
         plain = np.vstack([np.ones((1, columns.shape[1])), *dummies, columns])
         return plain if self.rotation is None else self.rotation @ plain
 

@@ -33,7 +33,9 @@ class Bound:
     se: float
 
 
-def bound(beta: float, se: float, df: float, with_treatment: float, with_outcome: float) -> Bound | None:
+def bound(
+    beta: float, se: float, df: float, with_treatment: float, with_outcome: float
+) -> Bound | None:
     """From the control's partial R² values; None if no confounder can be that strong."""
     if with_treatment >= 0.5 or with_outcome >= 0.5:
         return None

@@ -10,11 +10,20 @@ from olsaudit.errors import AuditError, suggest
 from olsaudit.files import write_files
 from olsaudit.results import Study
 
-FORMATS = {"html": "report.html", "pdf": "report.pdf", "md": "report.md", "json": "audit.json", "tex": "table.tex"}
+FORMATS = {
+    "html": "report.html",
+    "pdf": "report.pdf",
+    "md": "report.md",
+    "json": "audit.json",
+    "tex": "table.tex",
+}
 
 
 def parse_formats(formats: str | Iterable[str]) -> list[str]:
-    asked = [name.strip().lower() for name in (formats.split(",") if isinstance(formats, str) else formats)]
+    asked = [
+        name.strip().lower()
+        for name in (formats.split(",") if isinstance(formats, str) else formats)
+    ]
     for name in asked or [""]:
         if name not in FORMATS:
             raise AuditError(f"there is no format `{name}`", suggest(name, FORMATS, "formats"))

@@ -26,7 +26,11 @@ def render_document(study: Study, language: str, templates: Path | None) -> str:
         "tables": paper_tables(study),
         "status_names": STATUS_NAMES,
         "illustrated": asked | {m.name for m in chosen[:MOST_ILLUSTRATED]},
-        "in_full": asked | {m.name for m in by_need[: MOST_IN_FULL if len(by_need) <= MOST_IN_FULL else MOST_ILLUSTRATED]},
+        "in_full": asked
+        | {
+            m.name
+            for m in by_need[: MOST_IN_FULL if len(by_need) <= MOST_IN_FULL else MOST_ILLUSTRATED]
+        },
     }
     if language == "html":
         from olsaudit.report import charts

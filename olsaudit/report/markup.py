@@ -16,7 +16,9 @@ from olsaudit.errors import AuditError
 from olsaudit.rules import RULES
 
 BUILT_IN = Path(built_in.__file__).parent
-CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+CONTROL = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 NAME = re.compile("`([^`]+)`")
 LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
@@ -37,7 +39,9 @@ def _marked(value: object, plain: Callable[[str], str], name: Callable[[str], st
 
 
 def html(value: object) -> Markup:
-    return _marked(value, lambda part: str(escape(part)), lambda part: f"<code>{escape(part)}</code>")
+    return _marked(
+        value, lambda part: str(escape(part)), lambda part: f"<code>{escape(part)}</code>"
+    )
 
 
 def markdown(value: object) -> Markup:
@@ -45,7 +49,9 @@ def markdown(value: object) -> Markup:
         part = re.sub(r"[\\`*_\[\]<>|#~&$]|:(?=//)", r"\\\g<0>", part.replace("\n", " "))
         return part.replace("@", "@\u200b")  # a mention would notify someone
 
-    return _marked(value, plain, lambda part: plain(part) if re.search(r"[<|\n]|\]\(", part) else f"`{part}`")
+    return _marked(
+        value, plain, lambda part: plain(part) if re.search(r"[<|\n]|\]\(", part) else f"`{part}`"
+    )
 
 
 def latex(value: object) -> Markup:
@@ -62,14 +68,18 @@ def _code_block(code: str) -> Markup:
 
 @cache
 def _environment(language: str, overrides: Path | None) -> SandboxedEnvironment:
-    convert = {"html": lambda value: escape(printable(value)), "md": markdown, "tex": latex}[language]
+    convert = {"html": lambda value: escape(printable(value)), "md": markdown, "tex": latex}[
+        language
+    ]
     delimiters: dict[str, Any] = {}
     if language == "tex":  # braces and %s are LaTeX's own
         delimiters = {"block_start_string": "<%", "block_end_string": "%>", "variable_start_string": "<<",
                       "variable_end_string": ">>", "comment_start_string": "<#", "comment_end_string": "#>"}  # fmt: skip
     # Sandboxed, because a repository under review can bring templates of its own.
     environment = SandboxedEnvironment(
-        loader=ChoiceLoader([FileSystemLoader(folder) for folder in (overrides, BUILT_IN) if folder]),
+        loader=ChoiceLoader(
+            [FileSystemLoader(folder) for folder in (overrides, BUILT_IN) if folder]
+        ),
         autoescape=language == "html",
         finalize=lambda value: value if isinstance(value, Markup) else convert(value),
         undefined=StrictUndefined,
@@ -78,7 +88,15 @@ def _environment(language: str, overrides: Path | None) -> SandboxedEnvironment:
         keep_trailing_newline=True,
         **delimiters,
     )
-    formats = (text.number, text.percent, text.count, text.interval, text.p_value, text.names, text.listing)
+    formats = (
+        text.number,
+        text.percent,
+        text.count,
+        text.interval,
+        text.p_value,
+        text.names,
+        text.listing,
+    )
     environment.filters |= {function.__name__: function for function in formats}
     environment.filters |= {"prose": html, "code_block": _code_block}
     environment.globals["rules"] = RULES
@@ -90,10 +108,20 @@ def fill(template: str, overrides: Path | None, **context: Any) -> str:
     if overrides and not overrides.is_dir():
         raise AuditError(f"there is no templates folder `{overrides.name}`", "Check --templates.")
     try:
-        return _environment(template.split(".")[-2], overrides).get_template(template).render(context)
+        return (
+            _environment(template.split(".")[-2], overrides).get_template(template).render(context)
+        )
     except TemplateError as error:
         if overrides is None:
             raise
-        place = f"{getattr(error, 'name', template)}, line {error.lineno}" if hasattr(error, "lineno") else template
-        problem = f"`{error.name}` is missing" if isinstance(error, TemplateNotFound) else error.message
-        raise AuditError(f"a custom template failed: {problem}", "Compare it with the built-in one.", where=place) from error
+        place = (
+            f"{getattr(error, 'name', template)}, line {error.lineno}"
+            if hasattr(error, "lineno")
+            else template
+        )
+        problem = (
+            f"`{error.name}` is missing" if isinstance(error, TemplateNotFound) else error.message
+        )
+        raise AuditError(
+            f"a custom template failed: {problem}", "Compare it with the built-in one.", where=place
+        ) from error

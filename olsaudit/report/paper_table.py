@@ -42,7 +42,9 @@ def _table(models: Sequence[ModelAudit | ModelFailure]) -> PaperTable:
             sections.setdefault(section, {}).setdefault(key, [Cell()] * len(models))[column] = cell
     panels: dict[int, list[tuple[str, list[Cell]]]] = {}
     for section, rows in sorted(sections.items()):
-        panels.setdefault(section // 10, []).extend((label, cells) for (label, _), cells in rows.items())
+        panels.setdefault(section // 10, []).extend(
+            (label, cells) for (label, _), cells in rows.items()
+        )
     return PaperTable([model.name for model in models], list(panels.values()))
 
 
@@ -54,11 +56,19 @@ def _entries(model: ModelAudit) -> Iterator[Entry]:
     """(section, row, cell). Sections order the rows, and their tens digit is the panel."""
     results, sample = model.diagnostics, model.diagnostics["sample"]
     regressors = [term for term in model.coefficients if term != "Intercept"]
-    shown = list(dict.fromkeys([*model.treatment.terms, *(results["slopes"] or ())])) if model.treatment else regressors[:MOST_TERMS]
+    shown = (
+        list(dict.fromkeys([*model.treatment.terms, *(results["slopes"] or ())]))
+        if model.treatment
+        else regressors[:MOST_TERMS]
+    )
     yield 10, ("Outcome", ""), Cell(f"`{model.outcome}`")
     for term in shown:
         found = model.coefficients[term]
-        yield 11, (model.captions.get(term) or f"`{term}`", term), Cell(number(found.estimate, found.se))
+        yield (
+            11,
+            (model.captions.get(term) or f"`{term}`", term),
+            Cell(number(found.estimate, found.se)),
+        )
         yield 11, ("", term), Cell(f"({number(found.se)})")
     yield 20, ("Other regressors", ""), Cell(count(len(regressors) - len(shown)))
     for name in sample.absorbed:
@@ -66,19 +76,33 @@ def _entries(model: ModelAudit) -> Iterator[Entry]:
     if model.weights:
         yield 22, ("Weights", ""), Cell(model.weights.rpartition(" ")[0])
     clusters = ", ".join(f"`{way.name}`" for way in sample.clusters)
-    yield 23, ("Errors", ""), Cell(f"by {clusters}" if clusters else model.errors.removeprefix("robust (").removesuffix(")"))
+    yield (
+        23,
+        ("Errors", ""),
+        Cell(
+            f"by {clusters}"
+            if clusters
+            else model.errors.removeprefix("robust (").removesuffix(")")
+        ),
+    )
     yield 24, ("Observations", ""), Cell(count(model.n))
     yield 25, ("R²", ""), Cell(f"{model.r2:z.3f}")
     if results["replication"]:
         yield 31, ("Reproduces", ""), _status(results["replication"].status)
     if results["panel"]:
-        yield 33, ("Negative cell weights", ""), Cell(f"{results['panel'].n_negative:,} of {results['panel'].n_treated_cells:,}")
+        yield (
+            33,
+            ("Negative cell weights", ""),
+            Cell(f"{results['panel'].n_negative:,} of {results['panel'].n_treated_cells:,}"),
+        )
     elif results["aple"]:
         yield 32, ("Treated share of sample", ""), Cell(percent(results["aple"].rho))
         yield 32, ("Treated share of weight", ""), Cell(percent(results["aple"].w1))
     for target, verdict in (results["verdicts"] or {}).items():
         if effect := verdict.reference:
-            label = f"Estimated {target}" + ", supported rows only" * (verdict.status == "not_identified")
+            label = f"Estimated {target}" + ", supported rows only" * (
+                verdict.status == "not_identified"
+            )
             yield 34, (label, ""), Cell(number(effect.estimate, effect.se))
             yield 34, ("", label), Cell(f"({number(effect.se)})")
         yield 35, (f"OLS as the {target}", ""), _status(verdict.status)

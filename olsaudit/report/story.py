@@ -9,7 +9,7 @@ from olsaudit.text import count, interval, listing, names, number, percent
 
 STATUS_NAMES = {
     "close": "Close", "inconclusive": "Inconclusive", "at_risk": "At risk", "diverges": "Diverges",
-    "not_identified": "Not identified", "even": "No distortion", "concentrated": "Concentrated",
+    "not_identified": "Not identified", "even": "Spread out", "concentrated": "Concentrated",
     "negative": "Negative weights", "matches": "Yes", "differs": "No",
 }  # fmt: skip
 MEANINGS = {
@@ -52,8 +52,16 @@ class Story:
 
     @property
     def paragraph(self) -> str:
-        judged = [f"{line.subject}, {line.meaning}: {line.sentence[0].lower()}{line.sentence[1:]}" for line in self.verdicts]
-        parts = [self.estimate, self.replication, self.represents, *(f"For {text}" if text.startswith("arm") else f"For the {text}" for text in judged)]
+        judged = [
+            f"{line.subject}, {line.meaning}: {line.sentence[0].lower()}{line.sentence[1:]}"
+            for line in self.verdicts
+        ]
+        parts = [
+            self.estimate,
+            self.replication,
+            self.represents,
+            *(f"For {text}" if text.startswith("arm") else f"For the {text}" for text in judged),
+        ]
         return " ".join(filter(None, [*parts, self.headline, self.cause, self.remedy]))
 
 
@@ -63,7 +71,9 @@ def with_interval(estimate: Estimate) -> str:
 
 def tell(model: ModelAudit) -> Story:
     story = Story(estimate=_estimate(model), replication=_replication(model))
-    story.other_flags = [f for f in model.flags if f.rule not in TOLD_BY_VERDICTS | {"not_reproduced"}]
+    story.other_flags = [
+        f for f in model.flags if f.rule not in TOLD_BY_VERDICTS | {"not_reproduced"}
+    ]
     narrate = {"arms": _arms, "dose": _dose, "interacted": _interacted, "plain": _plain}
     narrate.get(model.design, _binary)(model, story)
     story.represents = story.represents or _concentration(model)
@@ -72,18 +82,32 @@ def tell(model: ModelAudit) -> Story:
 
 def _lead_term(model: ModelAudit) -> str:
     slopes = [term for term in model.coefficients if term != "Intercept"]
-    return model.treatment.terms[0] if model.treatment else next(iter(model.diagnostics["slopes"] or slopes))
+    return (
+        model.treatment.terms[0]
+        if model.treatment
+        else next(iter(model.diagnostics["slopes"] or slopes))
+    )
 
 
 def _estimate(model: ModelAudit) -> str:
     start = f"In a regression of `{model.outcome}` on {count(model.n, 'observation')}"
     if model.design == "arms" and model.treatment:
         arms = count(len(model.treatment.terms), "arm")
+        if model.treatment.levels[1:] == model.treatment.terms:
+            return f"{start}, {arms} are compared with the rows that are in none of them."
         return f"{start}, {arms} of `{model.treatment.name}` are compared with the baseline `{model.treatment.levels[0]}`."
     term = _lead_term(model)
     found, levels = model.coefficients[term], model.treatment.levels if model.treatment else []
-    contrast = f" (treated: {levels[1]}; baseline: {levels[0]})" if len(levels) == 2 and levels != ["0", "1"] else ""
-    error = f"standard error {number(found.se)}; 95% interval {interval(found)}" if found.se else "an exact fit"
+    contrast = (
+        f" (treated: {levels[1]}; baseline: {levels[0]})"
+        if len(levels) == 2 and levels != ["0", "1"]
+        else ""
+    )
+    error = (
+        f"standard error {number(found.se)}; 95% interval {interval(found)}"
+        if found.se
+        else "an exact fit"
+    )
     return f"{start}, the coefficient on `{term}`{contrast} is {number(found.estimate, found.se)} ({error})."
 
 
@@ -110,7 +134,9 @@ def _concentration(model: ModelAudit) -> str:
 
 def _plain(model: ModelAudit, story: Story) -> None:
     story.headline = "Each coefficient is a weighted mean of row slopes."
-    story.remedy = "Name a `treatment` in the spec to learn whether it can be read as an average effect."
+    story.remedy = (
+        "Name a `treatment` in the spec to learn whether it can be read as an average effect."
+    )
 
 
 def _binary(model: ModelAudit, story: Story) -> None:
@@ -121,19 +147,30 @@ def _binary(model: ModelAudit, story: Story) -> None:
         return
     story.headline = _headline(verdicts)
     method = "imputation estimator" if model.design == "panel" else "interacted regression"
-    story.verdicts = [VerdictLine(t, MEANINGS[t], v.status, _judgement(t, v, method)) for t, v in verdicts.items()]
+    story.verdicts = [
+        VerdictLine(t, MEANINGS[t], v.status, _judgement(t, v, method)) for t, v in verdicts.items()
+    ]
     story.tolerance = next(iter(verdicts.values())).tolerance
     story.intervals = [("OLS coefficient", model.coefficients[_lead_term(model)])] + [
         (target + ("" if reference.is_identified else ", supported rows only"), reference.effect)
         for target, reference in results["interacted"].items()
         if reference.effect
     ]
-    flagged = [t for status in ("diverges", "at_risk", "not_identified") for t, v in verdicts.items() if v.status == status]
+    flagged = [
+        t
+        for status in ("diverges", "at_risk", "not_identified")
+        for t, v in verdicts.items()
+        if v.status == status
+    ]
     if results["functional_form"] and results["functional_form"].contradicts:
         story.cause = "A doubly robust check contradicts the interacted regression, so the controls may enter in the wrong form."
         story.remedy = "Respecify the controls and audit again; until then, rely on neither number."
         story.other_flags = [f for f in story.other_flags if f.rule != "functional_form"]
-        story.headline = story.headline if flagged else f"The controls may be misspecified. If they are not, t{story.headline[1:]}"
+        story.headline = (
+            story.headline
+            if flagged
+            else f"The controls may be misspecified. If they are not, t{story.headline[1:]}"
+        )
     elif flagged:
         story.cause, story.remedy = cause(model, flagged[0]), _remedy(model, flagged)
     else:
@@ -150,7 +187,11 @@ def _headline(verdicts: dict[str, Verdict]) -> str:
     for status, sentence in HEADLINES.items():
         if targets := [target for target, verdict in verdicts.items() if verdict.status == status]:
             said = sentence.format(" or the ".join(targets))
-            sentences.append(said.replace("The coefficient", "It").replace("the coefficient", "it") if sentences else said)
+            sentences.append(
+                said.replace("The coefficient", "It").replace("the coefficient", "it")
+                if sentences
+                else said
+            )
     return " ".join(sentences)
 
 
@@ -158,8 +199,16 @@ def _judgement(target: str, verdict: Verdict, method: str) -> str:
     reference, gap = verdict.reference, verdict.gap
     unsupported = f"{percent(verdict.unsupported_share)} of the {ROWS[target]} have no counterpart in the other arm"
     if verdict.status == "not_identified" or not (reference and gap):
-        return f"{unsupported}." + (f" On the supported rows only, the estimate is {with_interval(reference)}." if reference else "")
-    left_out = f" It leaves out the {unsupported.replace(' have ', ' that have ')}." if verdict.unsupported_rows else ""
+        return f"{unsupported}." + (
+            f" On the supported rows only, the estimate is {with_interval(reference)}."
+            if reference
+            else ""
+        )
+    left_out = (
+        f" It leaves out the {unsupported.replace(' have ', ' that have ')}."
+        if verdict.unsupported_rows
+        else ""
+    )
     if gap.se == 0:
         return f"The {method} is the same estimator as OLS here.{left_out}"
     tolerance = f"the tolerance of {number(verdict.tolerance)}"
@@ -170,7 +219,7 @@ def _judgement(target: str, verdict: Verdict, method: str) -> str:
         "diverges": f"beyond both chance and {tolerance}",
     }[verdict.status]
     return (
-        f"The {method} gives {number(reference.estimate, reference.se)}. OLS differs from it by "
+        f"The {method} gives {number(reference.estimate, reference.se)}. OLS minus that is "
         f"{with_interval(gap)}, {reading}.{left_out}"
     )
 
@@ -179,15 +228,21 @@ def _group_weights(model: ModelAudit) -> str:
     if (aple := model.diagnostics["aple"]) is None:
         return model.skipped["aple"] if "difference in means" in model.skipped["aple"] else ""
     if model.design == "did":
-        return "This is a difference in differences: it describes the treated group after treatment."
-    rare = f" (helped by {names(aple.one_arm_dummies)}, which only one arm has)" if aple.one_arm_dummies else ""
-    statuses = {verdict.status for verdict in (model.diagnostics["verdicts"] or {}).values()}
+        return (
+            "This is a difference in differences: it describes the treated group after treatment."
+        )
+    rare = (
+        f" (in part because of rare values of {names(aple.one_arm_dummies)} that only one arm has)"
+        if aple.one_arm_dummies
+        else ""
+    )
+    ate = (model.diagnostics["verdicts"] or {}).get("ATE")
     reading = (
-        "That does no harm here, since the effects on the two groups are alike."
-        if statuses == {"close"} and "ATE" in model.diagnostics["verdicts"] and aple.is_lopsided("ATE")
-        else "The coefficient thus mostly describes people or units like the treated."
+        "That does no harm here: the coefficient is close to the ATE all the same."
+        if ate and ate.status == "close" and aple.is_lopsided("ATE")
+        else "The coefficient thus mostly describes rows like the treated."
         if not aple.is_lopsided("ATT")
-        else "The coefficient thus mostly describes people or units like the untreated."
+        else "The coefficient thus mostly describes rows like the untreated."
         if not aple.is_lopsided("ATU")
         else "The coefficient mixes the effects on both groups in those proportions."
     )
@@ -200,27 +255,39 @@ def _group_weights(model: ModelAudit) -> str:
 def _panel_weights(model: ModelAudit) -> str:
     panel = model.diagnostics["panel"]
     negative = (
-        f"{panel.n_negative:,} of them get negative weight, {number(panel.negative_sum)} in all"
+        f"{panel.n_negative:,} of the cells get negative weight, {number(panel.negative_sum)} in all"
         if panel.n_negative
-        else "None gets negative weight"
+        else "No cell gets negative weight"
     )
-    forbidden = [part.weight for kind, part in (panel.bacon or {}).items() if kind.startswith("later")]
-    bacon = f" Comparisons with already treated units make up {percent(sum(forbidden))} of it." if forbidden else ""
+    forbidden = [
+        part.weight for kind, part in (panel.bacon or {}).items() if kind.startswith("later")
+    ]
+    bacon = (
+        f" Comparisons with already treated units carry {percent(sum(forbidden))} of the weight."
+        if forbidden
+        else ""
+    )
     return (
         f"With `{panel.unit}` and `{panel.time}` effects, the coefficient is a weighted sum of the "
-        f"effects in {count(panel.n_treated_cells, 'treated cell')}.{bacon} {negative.replace('of them', 'of the cells').replace('None', 'No cell')}."
+        f"effects in {count(panel.n_treated_cells, 'treated cell')}. {negative}.{bacon}"
     )
 
 
 def cause(model: ModelAudit, target: str) -> str:
     results = model.diagnostics
     if results["verdicts"][target].status == "not_identified":
-        lacking = list(dict.fromkeys(each.factor for each in results["overlap"].unsupported)) if results["overlap"] else []
+        lacking = (
+            list(dict.fromkeys(each.factor for each in results["overlap"].unsupported))
+            if results["overlap"]
+            else []
+        )
         return f"Some values of {names(lacking, 3)} occur in one arm only." if lacking else ""
     if target not in (results["attribution"] or {}):
         return ""
-    top, gap = results["attribution"][target][0], results["verdicts"][target].gap
-    start = f"The largest part of the gap to the {target}, {number(top.amount, gap.se)}, comes from {names(top.terms, 3)}"
+    top, gap = results["attribution"][target].pooled[0], results["verdicts"][target].gap
+    start = (
+        f"The gap to the {target} owes most ({number(top.amount, gap.se)}) to {names(top.terms, 3)}"
+    )
     if top.implied_mean is None:
         return f"{start}: the effect varies with it, and OLS weights its values differently from the {target}."
     scale = top.implied_mean - top.target_mean
@@ -235,12 +302,22 @@ def _remedy(model: ModelAudit, flagged: list[str]) -> str:
     estimates = []
     for target in (t for t in flagged if verdicts[t].reference):
         restricted = " on the supported rows" if verdicts[target].status == "not_identified" else ""
-        doubt = ", which rests on extrapolation" if overlap and overlap.targets[target].extrapolates else ""
-        estimates.append(f"for the {target}{restricted}, {with_interval(verdicts[target].reference)}{doubt}")
+        doubt = (
+            ", which rests on extrapolation"
+            if overlap and overlap.targets[target].extrapolates
+            else ""
+        )
+        estimates.append(
+            f"for the {target}{restricted}, {with_interval(verdicts[target].reference)}{doubt}"
+        )
     if close := [target for target, verdict in verdicts.items() if verdict.status == "close"]:
         instead = f"; or report, {'; '.join(estimates)}" if estimates else ""
         return f"Describe the coefficient as the {listing(close)}{instead}."
-    return f"Report instead, {'; '.join(estimates)}." if estimates else "Coarsen the controls, or claim another target."
+    return (
+        f"Report instead, {'; '.join(estimates)}."
+        if estimates
+        else "Coarsen the controls, or claim another target."
+    )
 
 
 def _arms(model: ModelAudit, story: Story) -> None:
@@ -255,27 +332,50 @@ def _arms(model: ModelAudit, story: Story) -> None:
     if shared.is_restricted:
         story.represents += f" The figures here are for the overlap sample of {count(shared.n, 'observation')}, not the full model."
     for arm in arms.values():
-        statuses = [arm.contamination.status, *(verdict.status for verdict in arm.verdicts.values())]
-        gaps = "; ".join(f"gap to the {t} {number(v.gap.estimate, arm.ols.se)} ({STATUS_NAMES[v.status].lower()})" for t, v in arm.verdicts.items())
+        statuses = [
+            arm.contamination.status,
+            *(verdict.status for verdict in arm.verdicts.values()),
+        ]
+        gaps = "; ".join(
+            f"gap to the {t} {number(v.gap.estimate, arm.ols.se)} ({STATUS_NAMES[v.status].lower()})"
+            for t, v in arm.verdicts.items()
+        )
         sentence = (
             f"Own effect {number(arm.own.estimate, arm.ols.se)}; contamination {number(arm.bias.estimate, arm.ols.se)} "
             f"({STATUS_NAMES[statuses[0]].lower()}); {gaps}."
         )
         worst = max(statuses, key=list(HEADLINES).index)
-        story.verdicts.append(VerdictLine(f"arm `{arm.label}`", f"coefficient {number(arm.ols.estimate, arm.ols.se)}", worst, sentence))
+        story.verdicts.append(
+            VerdictLine(
+                f"arm `{arm.label}`",
+                f"coefficient {number(arm.ols.estimate, arm.ols.se)}",
+                worst,
+                sentence,
+            )
+        )
     mixed = [arm.label for arm in arms.values() if arm.contamination.status == "diverges"]
-    apart = [arm.label for arm in arms.values() if any(v.status == "diverges" for v in arm.verdicts.values())]
+    apart = [
+        arm.label
+        for arm in arms.values()
+        if any(v.status == "diverges" for v in arm.verdicts.values())
+    ]
     target = listing(model.claimed) or "ATE"
     if mixed or apart:
         problem = "picks up other arms' effects" if mixed else f"should not be read as the {target}"
         story.headline = f"The coefficient on {names(mixed or apart)} {problem}."
-        story.remedy = "Report the interacted regression's estimate for each arm, or fit one arm at a time."
+        story.remedy = (
+            "Report the interacted regression's estimate for each arm, or fit one arm at a time."
+        )
     elif all(line.status == "close" for line in story.verdicts):
         story.headline = f"Each coefficient can be read as its own arm's {target}."
         story.remedy = "The weighting gives no reason to change what is reported."
     else:
-        story.headline = f"No contamination or gap to the {target} is established, though not all are ruled out."
-        story.remedy = "Showing the interacted estimates beside the coefficients would let readers judge."
+        story.headline = (
+            f"No contamination or gap to the {target} is established, though not all are ruled out."
+        )
+        story.remedy = (
+            "Showing the interacted estimates beside the coefficients would let readers judge."
+        )
 
 
 def _dose(model: ModelAudit, story: Story) -> None:
@@ -292,12 +392,20 @@ def _dose(model: ModelAudit, story: Story) -> None:
         f"{number(dose.weighted_dose)}, where the sample's mean is {number(dose.mean_dose)}. Reading it "
         "as an average slope assumes that the expected dose is linear in the controls."
     )
-    negative = f"Negative weights sum to {number(dose.negative_sum)}." if round(dose.negative_sum, 3) else "Negative weights are absent or negligible."
-    tails = f"{percent(dose.tail_weight)} of the weight lies at doses outside the middle {percent(1 - dose.tail_share)} of the sample."
-    story.verdicts = [VerdictLine("Dose weights", "where the slope is measured", dose.status, f"{tails} {negative}")]
+    negative = (
+        f"Negative weights sum to {number(dose.negative_sum)}."
+        if round(dose.negative_sum, 3)
+        else "Negative weights are absent or negligible."
+    )
+    tails = f"{percent(1 - dose.tail_weight)} of the weight lies between the 5th and 95th percentiles of the dose."
+    story.verdicts = [
+        VerdictLine(
+            "Dose weights", "where the slope is measured", dose.status, f"{tails} {negative}"
+        )
+    ]
     story.other_flags = [f for f in story.other_flags if not f.rule.endswith("dose_weights")]
     story.remedy = (
-        "The weighting gives no reason to change what is reported."
+        "The weights raise no flag. If the response curves, say which doses the coefficient describes."
         if dose.status == "even"
         else "Estimate the response separately over bands of the dose, and show whether it is linear."
     )
@@ -305,13 +413,25 @@ def _dose(model: ModelAudit, story: Story) -> None:
 
 def _interacted(model: ModelAudit, story: Story) -> None:
     result = model.diagnostics["interactions"]
-    story.headline = "The coefficient is not an average effect, because the treatment is interacted."
+    story.headline = (
+        "The coefficient is not an average effect, because the treatment is interacted."
+    )
     story.represents = (
         f"The treatment also enters through {names(result.terms)}, so the coefficient is its effect "
         "where those terms contribute nothing. The theorem on group weights covers additive models only."
     )
-    averages = [f"the {target} is {with_interval(effect)}" for target, effect in result.averages.items() if target in (model.claimed or ("ATE", "ATT"))]
-    story.remedy = f"Report the model's own average effect: {listing(averages)}." if averages else result.missing_reason or ""
+    averages = [
+        f"the {target} is {with_interval(effect)}"
+        for target, effect in result.averages.items()
+        if target in (model.claimed or ("ATE", "ATT"))
+    ]
+    story.remedy = (
+        f"Report the model's own average effect: {listing(averages)}."
+        if averages
+        else result.missing_reason or ""
+    )
     if result.averages:
         story.intervals = [("OLS coefficient", model.coefficients[_lead_term(model)])]
-        story.intervals += [(f"{target} in this model", effect) for target, effect in result.averages.items()]
+        story.intervals += [
+            (f"{target} in this model", effect) for target, effect in result.averages.items()
+        ]

@@ -15,7 +15,9 @@ def summary(study: Study) -> str:
         name = [(0, model.name)] * (len(study.models) > 1)
         body = _lines(model) if isinstance(model, ModelAudit) else [(1, "Not audited.")]
         blocks.append([*name, *body])
-    return "\n\n".join("\n".join(_wrap(depth, text) for depth, text in block if text) for block in blocks)
+    return "\n\n".join(
+        "\n".join(_wrap(depth, text) for depth, text in block if text) for block in blocks
+    )
 
 
 def _lines(model: ModelAudit) -> Iterator[tuple[int, str]]:
@@ -34,4 +36,10 @@ def _lines(model: ModelAudit) -> Iterator[tuple[int, str]]:
 def _wrap(depth: int, text: str) -> str:
     indent = "  " * depth
     hanging = indent + "  " * (depth == 2)
-    return textwrap.fill(printable(text), 96, initial_indent=indent, subsequent_indent=hanging, break_on_hyphens=False)
+    return textwrap.fill(
+        printable(text),
+        96,
+        initial_indent=indent,
+        subsequent_indent=hanging,
+        break_on_hyphens=False,
+    )

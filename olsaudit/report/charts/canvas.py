@@ -58,7 +58,10 @@ def chart(draw: Callable[P, Axes]) -> Callable[P, str]:
             metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
             FigureCanvasSVG(figure).print_svg(svg, metadata=metadata)
         text = svg.getvalue()
-        return "data:image/svg+xml;base64," + base64.b64encode(text[text.index("<svg") :].encode()).decode()
+        return (
+            "data:image/svg+xml;base64,"
+            + base64.b64encode(text[text.index("<svg") :].encode()).decode()
+        )
 
     return as_data_uri
 
@@ -75,7 +78,14 @@ def tick(value: float, _: object = None) -> str:
 
 
 def axes(
-    width: float, height: float, x: str, y: str = "", *, left: float = 0.68, top: float = 0.08, right: float = 0.16
+    width: float,
+    height: float,
+    x: str,
+    y: str = "",
+    *,
+    left: float = 0.68,
+    top: float = 0.08,
+    right: float = 0.16,
 ) -> Axes:
     """Margins are in inches, and fixed: automatic layout would draw everything twice."""
     bottom = 0.42 if x else 0.08
@@ -89,7 +99,9 @@ def axes(
     return ax
 
 
-def rows(labels: Sequence[str], x: str, *, pitch: float = 0.24, top: float = 0.08, width: float = FULL) -> Axes:
+def rows(
+    labels: Sequence[str], x: str, *, pitch: float = 0.24, top: float = 0.08, width: float = FULL
+) -> Axes:
     """One labelled row per item, the first on top."""
     labels = [short(label) for label in labels]
     left = 0.2 + 0.066 * max(map(len, labels))

@@ -2,12 +2,23 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.colors import LinearSegmentedColormap, TwoSlopeNorm
 
 from olsaudit.diagnostics.dose import Dose
 from olsaudit.diagnostics.panel import Panel
 from olsaudit.report.charts.canvas import (
-    AMBER, FULL, GREEN, INK, TREATED, UNTREATED, as_percent, axes, chart, legend_above, short, tick,
+    AMBER,
+    FULL,
+    GREEN,
+    INK,
+    TREATED,
+    UNTREATED,
+    as_percent,
+    axes,
+    chart,
+    legend_above,
+    short,
+    tick,
 )  # fmt: skip
 
 COMPARISONS = {
@@ -23,9 +34,12 @@ MOST_POINTS = 150
 def weight_map(panel: Panel) -> Axes:
     ratio, periods = panel.map.ratio, panel.map.periods
     ax = axes(FULL, 2.1, panel.time, f"{panel.map.units:,} treated units", left=0.3, right=0.95)
-    limit = float(np.nanmax(np.abs(ratio)))
-    colours = LinearSegmentedColormap.from_list("sign", [TREATED, "white", UNTREATED]).with_extremes(bad="#dcdcdc")
-    ax.imshow(ratio, colours, Normalize(-limit, limit), aspect="auto", interpolation="none")
+    low, high = min(float(np.nanmin(ratio)), -1), float(np.nanmax(ratio))
+    scale = TwoSlopeNorm(0, low, high)
+    colours = LinearSegmentedColormap.from_list(
+        "sign", [TREATED, "white", UNTREATED]
+    ).with_extremes(bad="#dcdcdc")
+    ax.imshow(ratio, colours, scale, aspect="auto", interpolation="none")
     if ratio.size <= 600:
         unit, period = np.nonzero(ratio < -1e-9)
         ax.plot(period, unit, "_", color=INK, ms=4, mew=0.7)
@@ -33,7 +47,14 @@ def weight_map(panel: Panel) -> Axes:
     ax.set_xticks(shown, [short(periods[i], 12) for i in shown])
     ax.set_yticks([])
     key = ax.inset_axes((1.03, 0, 0.03, 1))
-    key.imshow(np.linspace(1, -1, 64)[:, None], colours, aspect="auto", interpolation="none", extent=(0, 1, -limit, limit))
+    key.imshow(
+        np.linspace(high, low, 64)[:, None],
+        colours,
+        scale,
+        aspect="auto",
+        interpolation="none",
+        extent=(0, 1, low, high),
+    )
     key.set_xticks([])
     key.yaxis.tick_right()
     key.yaxis.set_label_position("right")
@@ -49,9 +70,19 @@ def bacon(panel: Panel, coefficient: float) -> Axes:
     ax = axes(FULL, 2.4, "Weight in the coefficient", "2×2 estimate", top=0.42)
     ax.axhline(coefficient, color=INK, lw=0.8, label="Coefficient")
     for kind, (label, colour, marker) in COMPARISONS.items():
-        own = sorted((c for c in panel.comparisons if c.kind == kind), key=lambda c: -c.weight)[:MOST_POINTS]
+        own = sorted((c for c in panel.comparisons if c.kind == kind), key=lambda c: -c.weight)[
+            :MOST_POINTS
+        ]
         if own:
-            ax.plot([c.weight for c in own], [c.estimate for c in own], marker, color=colour, label=label, alpha=0.85)
+            ax.plot(
+                [c.weight for c in own],
+                [c.estimate for c in own],
+                marker,
+                color=colour,
+                label=label,
+                alpha=0.85,
+            )
+    ax.margins(y=0.12)
     as_percent(ax.xaxis)
     legend_above(ax, 3)
     return ax

@@ -6,17 +6,35 @@ from matplotlib.axes import Axes
 
 from olsaudit.diagnostics.contamination import ArmEffects
 from olsaudit.numerics.inference import Estimate
-from olsaudit.report.charts.canvas import INK, PALE, TREATED, UNTREATED, GREY, chart, legend_above, rows
+from olsaudit.report.charts.canvas import (
+    GREY,
+    INK,
+    PALE,
+    TREATED,
+    UNTREATED,
+    chart,
+    legend_above,
+    rows,
+)
 from olsaudit.text import number
 
 
-def _draw(ax: Axes, estimates: Sequence[Estimate], positions: Sequence[float], colour: str, marker: str, label: str = "") -> None:
+def _draw(
+    ax: Axes,
+    estimates: Sequence[Estimate],
+    positions: Sequence[float],
+    colour: str,
+    marker: str,
+    label: str = "",
+) -> None:
     ax.hlines(positions, [e.low for e in estimates], [e.high for e in estimates], colour, lw=1.5)
     ax.plot([e.estimate for e in estimates], positions, marker, color=colour, ms=5, label=label)
 
 
 @chart
-def intervals(estimates: Sequence[tuple[str, Estimate]], outcome: str, tolerance: float | None) -> Axes:
+def intervals(
+    estimates: Sequence[tuple[str, Estimate]], outcome: str, tolerance: float | None
+) -> Axes:
     """The first estimate is the coefficient."""
     labels, values = zip(*estimates)
     ax = rows(labels, f"Effect on {outcome}", pitch=0.3)

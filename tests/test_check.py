@@ -1,0 +1,172 @@
+import csv
+import json
+import os
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from public_data import EXAMPLES
+
+from olsaudit.check.job import Job
+from olsaudit.check.records import SpecRecord
+from olsaudit.check.runners import locally
+
+IGNORE = '\nignore = [{ rule = "diverges", reason = "We claim a weighted average." }]\n'
+
+
+@pytest.fixture
+def lab(tmp_path):
+    shutil.copytree(
+        EXAMPLES / "lab_repo",
+        tmp_path,
+        dirs_exist_ok=True,
+        ignore=shutil.ignore_patterns("olsaudit-reports"),
+    )
+    return tmp_path
+
+
+def append(path, text):
+    path.write_text(path.read_text() + text)
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def test_the_whole_cycle(cli, lab):
+    out, training = lab / "olsaudit-reports", lab / "analyses/training.audit.toml"
+    code, output, _ = cli("check")
+    assert (code, output.count("\n")) == (0, 1)
+    shutil.copy(out / "summary.json", "baseline.json")
+
+    shutil.copy("data/training_revised.csv", "data/training.csv")
+    code, output, _ = cli("check", "--baseline", "baseline.json")
+    assert code == 1
+    for said in (
+        "analyses/training.audit.toml",
+        "The data changed",
+        "to `diverges`",
+        "`trained` moved",
+        "New error",
+        "2 unchanged",
+    ):
+        assert said in output
+    assert "The spec changed" not in output
+    assert "The data changed" in (out / "summary.md").read_text()
+    assert ElementTree.parse(out / "junit.xml").getroot().get("failures") == "1"
+    index = (out / "index.html").read_text()
+    assert index.index("Training across") < index.index("Staggered rollout")
+    assert cli("check", "--fail-on", "never")[0] == 0
+    assert cli("check", "--baseline", out / "summary.json")[0] == 0
+
+    append(training, IGNORE)
+    assert cli("check", "--baseline", "baseline.json")[0] == 0
+    assert (
+        "We claim a weighted average." in (out / "analyses/training.audit/report.html").read_text()
+    )
+    results = json.loads((out / "results.sarif").read_text())["runs"][0]["results"]
+    assert [r["ruleId"] for r in results if "suppressions" in r] == ["diverges"]
+    assert cli("check", "--no-ignores", "--format", "json")[0] == 1
+
+    shutil.copy(EXAMPLES / "lab_repo/data/training.csv", "data/training.csv")
+    code, output, _ = cli("check", "--fail-on", "warning", "--format", "json")
+    assert code == 1
+    assert "unused_ignore" in output
+
+
+def test_no_ignores_disregards_the_tolerance(cli, lab):
+    shutil.copy("data/training_revised.csv", "data/training.csv")
+    append(lab / "analyses/training.audit.toml", "tolerance = 99")
+    arguments = ("run", "analyses/training.audit.toml", "--format", "json")
+    assert "ATE: close" in cli(*arguments)[1]
+    assert "ATE: diverges" in cli(*arguments, "--no-ignores")[1]
+
+
+def test_the_cache_survives_damage_and_follows_templates(cli, lab):
+    out, arguments = lab / "olsaudit-reports", ("check", "--format", "md", "-j", "1")
+    cli(*arguments)
+    first = contents(out)
+    assert "3 unchanged" in cli(*arguments)[1]
+    (out / "analyses/rollout.audit/.cache.json").write_bytes(b"\x80\x04 damaged")
+    (out / "analyses/tutoring.audit/report.md").write_text("edited")
+    entry = out / "analyses/training.audit/.cache.json"
+    entry.write_text(entry.read_text().replace('"n":2000', '"n":2001'))
+    assert "unchanged" not in cli(*arguments)[1]
+    assert contents(out) == first
+    (lab / "look").mkdir()
+    (lab / "look/report.md.j2").write_text("ours")
+    cli(*arguments, "--templates", "look")
+    assert (out / "analyses/rollout.audit/report.md").read_text() == "ours"
+
+
+def test_reports_are_the_same_for_any_workers(cli, lab):
+    distributed = pytest.importorskip("distributed")
+    arguments = ("check", "--format", "html,pdf,md,json,tex", "--out")
+    cli(*arguments, "one", "--jobs", "1")
+    cli(*arguments, "two", "--jobs", "2")
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=2,
+        host="127.0.0.1",
+        dashboard_address=None,
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    ) as cluster:
+        assert cli(*arguments, "cluster", "--scheduler", cluster.scheduler_address)[0] == 0
+    assert len(contents(lab / "one")) == 3 * 6 + 6
+    assert contents(lab / "one") == contents(lab / "two") == contents(lab / "cluster")
+
+
+def test_broken_specs_and_odd_names(cli, spec, tmp_path):
+    name = "=cmd|<x>&\\u0001../../up"
+    spec(
+        f'title = "../../{name}"\nname = "{name}"\nformula = "y ~ d + x"\ntreatment = "d"',
+        "...audit.toml",
+    )
+    spec("formula = [", "broken.audit.toml")
+    before = set(tmp_path.rglob("*"))
+    code, _, errors = cli("check", "--out", "out", "--format", "json")
+    assert code == 2
+    assert errors.startswith("error: broken.audit.toml: this is not valid TOML")
+    assert all(path.is_relative_to(tmp_path / "out") for path in set(tmp_path.rglob("*")) - before)
+    assert (tmp_path / "out/...audit/audit.json").exists()
+    junit = ElementTree.parse(tmp_path / "out/junit.xml").getroot()
+    assert [case.get("name") for case in junit.iter("testcase")] == ["spec", "=cmd|<x>& ../../up"]
+    with (tmp_path / "out/summary.csv").open(encoding="utf-8") as stream:
+        assert [row["model"] for row in csv.DictReader(stream)] == ["", "'=cmd|<x>& ../../up"]
+    assert (
+        "<x>"
+        not in (tmp_path / "out/summary.md").read_text() + (tmp_path / "out/index.html").read_text()
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ('out = "../away"', "outside the project"),
+        ('fail-no = "x"', "Did you mean `fail_on`"),
+        ('exclude = ["analyses"]', "found no"),
+        ('baseline = "pyproject.toml"', "not a summary"),
+    ],
+)
+def test_bad_settings(cli, lab, settings, message):
+    append(lab / "pyproject.toml", settings)
+    code, _, errors = cli("check")
+    assert code == 2
+    assert message in errors
+
+
+def die_on_b(job):
+    if job.name == "b":
+        os._exit(1)
+    return SpecRecord(job.name), []
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_dead_worker_costs_one_job(tmp_path, workers):
+    jobs = [Job(name, tmp_path, tmp_path, [], None, False, None) for name in "abcd"]
+    errors = {record.path: record.error for record, _ in locally(jobs, workers, die_on_b)}
+    assert "worker died" in errors.pop("b")
+    assert errors == dict.fromkeys("acd")
