@@ -90,7 +90,7 @@ def simulations():
     save(designs.strata, 0, "lab_repo/data/training.csv", survey)
     save(designs.strata, 1, "lab_repo/data/training_revised.csv", survey)
     panel = {"y": "sales", "d": "policy", "unit": "store", "year": "year"}
-    save(designs.staggered, 0, "lab_repo/data/rollout.csv", panel, units=150)
+    save(designs.staggered, 0, "lab_repo/data/rollout.csv", panel, units=100, periods=5)
 
 
 if __name__ == "__main__":

@@ -100,6 +100,7 @@ SAVED = {
     "empty rows": lambda f: lines(f, lambda h, r: [h, "", *r[:5], ",,,,,,,", " ", *r[5:], "", ""]),
     "header": lambda f: lines(f, lambda h, r: [h.upper().replace(",", " , "), *r]),
     "trailing delimiter": lambda f: lines(f, lambda h, r: [h, *(row + "," for row in r)]),
+    "unseen differences": lambda f: f.to_csv().replace("Zürich", "Zu\u0308rich\u00a0", 9).encode(),
     "footnote": lambda f: lines(f, lambda h, r: [h, *r, "", "Source: our survey"]),
 }
 

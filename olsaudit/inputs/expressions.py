@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from olsaudit.errors import AuditError, suggest
-from olsaudit.inputs.table import Table, as_levels, is_text
+from olsaudit.inputs.table import Table, as_levels, is_text, tidy
 from olsaudit.numerics import Array
 
 MAX_LENGTH = 20_000
@@ -260,7 +260,7 @@ class _Evaluator:
         quoted = any(isinstance(constant, str) for constant in constants)
         long = any(isinstance(c, int) and abs(c) >= 10**15 for c in constants)
         if is_text(values) and (quoted or long):
-            return as_levels(values.astype("string[pyarrow]")), [str(c) for c in constants]
+            return as_levels(values.astype("string[pyarrow]")), [tidy(str(c)) for c in constants]
         if long and values.dtype.kind in "iu":
             return values, constants
         try:

@@ -18,7 +18,7 @@ from olsaudit.numerics import Array
 
 def fold(name: object) -> str:
     """Headers match whatever their spacing and letter case."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+    return tidy(str(name)).casefold()
 
 
 def matches(name: str, header: Sequence[str]) -> list[int]:
@@ -146,9 +146,15 @@ def _strings(column: pd.Series) -> pa.Array:
     return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
 
 
+def tidy(text: str) -> str:
+    """Without the differences that a reader cannot see: spacing and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
+
+
 def as_levels(column: pd.Series) -> pd.Series:
-    """Ready for comparing and grouping: text is trimmed, and blank text is missing."""
+    """Ready for comparing and grouping: text is tidied, and blank text is missing."""
     if isinstance(column.dtype, pd.CategoricalDtype) or not is_text(column):
         return column
-    text = column.astype("string[pyarrow]").str.strip()
-    return text.mask(text == "")
+    encoded = _strings(column).dictionary_encode()
+    levels = pa.array([tidy(text) or None for text in encoded.dictionary.to_pylist()], pa.string())
+    return pd.Series(levels.take(encoded.indices), dtype="string[pyarrow]", name=column.name)
