@@ -82,7 +82,7 @@ def heading(*columns):
 
 
 def row(*cells):
-    print("| " + " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells) + " |", flush=True)
+    print("| " + " | ".join(f"{c:.{2 if c >= 0.1 else 3}f}" if isinstance(c, float) else str(c) for c in cells) + " |", flush=True)
 
 
 def write_case(folder, rows, controls, ending="parquet", keys="", models=1):
@@ -120,6 +120,9 @@ def targets(folder):
     compare("All diagnostics, 1M rows, 24 controls", isolated(in_python, "", *plain, {}), baseline, "1.5")
     pair = (isolated(in_python, "", "workers_and_firms", (MILLION, well), clustered) for well in (False, True))
     compare("Core, poorly connected 1M-row panel, against a well connected one", *pair, "4")
+    for rows in (2000, 50_000):
+        pair = (isolated(in_python, tool, "cross_section", (rows, 10), core) for tool in ("", "baseline"))
+        compare(f"Core, {rows:,} rows, 10 controls", *pair, "0.5")
     baseline = process(HERE / "baseline.py", NSW / "nswcps.csv", repeats=5)
     for name, formats, target in (("JSON", "json", "1"), ("HTML", "html", "1.5"), ("all formats", "html,pdf,md,json,tex", "2.5")):
         compare(f"NSW-CPS as a process, {name}", olsaudit_run(NSW / "nsw_cps.audit.toml", formats, repeats=5), baseline, target)

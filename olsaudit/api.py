@@ -18,7 +18,7 @@ from olsaudit.inputs.fitted import unpack
 from olsaudit.inputs.plan import Plan, add_derived
 from olsaudit.inputs.table import Table
 from olsaudit.numerics.slopes import row_slopes
-from olsaudit.pipeline import diagnose, fit_case, prepare, report_unused_ignores
+from olsaudit.pipeline import audit_model, prepare, report_unused_ignores
 from olsaudit.report import FORMATS, render, write_reports
 from olsaudit.results import ModelAudit, Provenance, Study
 from olsaudit.spec import parse_spec
@@ -56,12 +56,11 @@ def audit(
     table.decimal = spec.source.decimal or table.decimal
     table.blank_out(spec.source.missing)
     add_derived(table, spec.source)
-    case = fit_case(plan, prepare(plan, table))
+    model, case = audit_model(plan, prepare(plan, table))
     if fitted and not fitted.reproduces(case.fit.residual):
         raise AuditError(
             "the model's design could not be rebuilt", "Pass its data frame and formula."
         )
-    model = diagnose(case)
     if fitted and fitted.formula:
         model = replace(model, formula=fitted.formula)
     report_unused_ignores([(model, plan.spec.ignore)])

@@ -1,15 +1,17 @@
 """One model, from its plan and a table to its audit."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import msgspec
+from threadpoolctl import ThreadpoolController
 
 from olsaudit.design import Design
-from olsaudit.diagnostics import DIAGNOSTICS
+from olsaudit.diagnostics import ALWAYS, DIAGNOSTICS, aple, slopes, verdicts
 from olsaudit.diagnostics.case import Case, NotApplicable
-from olsaudit.diagnostics.coefficients import estimate_all, fit_design
+from olsaudit.diagnostics.coefficients import fit_design
 from olsaudit.findings import Finding
 from olsaudit.inputs.matrix import build_design
 from olsaudit.inputs.plan import Plan
@@ -19,6 +21,8 @@ from olsaudit.results import ModelAudit, TreatmentSummary
 from olsaudit.rules import RULES
 from olsaudit.spec import Ignore, as_list
 from olsaudit.text import count, listing
+
+SECOND_THREAD_ROWS = 20_000
 
 Progress = Callable[[str], None]
 Prepared = tuple[Design, Callable[[], Design] | None]
@@ -35,19 +39,42 @@ def prepare(plan: Plan, table: Table, shared_rows: Array | None = None) -> Prepa
     return build_design(plan, table, shared_rows), other_singletons
 
 
-def fit_case(plan: Plan, prepared: Prepared) -> Case:
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def audit_model(
+    plan: Plan, prepared: Prepared, progress: Progress = lambda stage: None
+) -> tuple[ModelAudit, Case]:
     design, other_singletons = prepared
-    fit, chosen = fit_design(design), plan.spec.diagnostics
-    coefficients = estimate_all(design, fit, with_slopes=chosen is None or "slopes" in chosen)
-    return Case(plan, design, fit, coefficients, other_singletons)
+    # NumPy and SciPy each bring a BLAS, whose threads get in each other's way on tall matrices.
+    # One thread is faster, and its sums do not depend on the number of cores.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        case = Case(plan, design, fit_design(design), other_singletons)
+        if len(design.model.weights) >= SECOND_THREAD_ROWS and case.selects("verdicts"):
+            _work_ahead(case, progress)
+        return _diagnose(case, progress), case
 
 
-def diagnose(case: Case, progress: Progress = lambda stage: None) -> ModelAudit:
+def _work_ahead(case: Case, progress: Progress) -> None:
+    """The per-arm fits take about half of the core audit, and need nothing from the other half."""
+    with ThreadPoolExecutor(1) as pool:
+        per_arm = pool.submit(case.optional, verdicts.references)
+        progress("coefficients")
+        case.optional(aple.run)
+        if case.selects("slopes"):
+            case.require(slopes.run)
+        per_arm.result()
+
+
+def _diagnose(case: Case, progress: Progress) -> ModelAudit:
     results: dict[str, object] = {}
-    skipped, findings = {}, []
+    skipped: dict[str, str] = {}
+    findings: list[Finding] = []
     for diagnostic in DIAGNOSTICS:
         results[diagnostic.name] = None
-        if not diagnostic.is_selected(case.spec.diagnostics):
+        if not (diagnostic.selected_by == ALWAYS or case.selects(diagnostic.selected_by or diagnostic.name)):
             skipped[diagnostic.name] = "It is not among the spec's `diagnostics`."
             continue
         progress(diagnostic.name)
@@ -57,8 +84,8 @@ def diagnose(case: Case, progress: Progress = lambda stage: None) -> ModelAudit:
             skipped[diagnostic.name] = str(reason)
             continue
         findings += diagnostic.findings(case, result) if diagnostic.findings else []
-    if reason := getattr(results["panel"], "missing_reason", None):
-        skipped["bacon"] = reason
+    if no_bacon := getattr(results["panel"], "missing_reason", None):
+        skipped["bacon"] = no_bacon
     if any(finding.rule == "functional_form" for finding in findings):
         remedy = RULES["functional_form"].remedy
         findings = [

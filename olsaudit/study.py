@@ -1,7 +1,7 @@
 """A spec file, with all its models, from disk to a `Study`."""
 
 import platform
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from olsaudit.files import sha256
 from olsaudit.inputs.plan import Plan, add_derived, parse_derived
 from olsaudit.inputs.readers import read_table
 from olsaudit.numerics import Array
-from olsaudit.pipeline import Progress, diagnose, fit_case, prepare, report_unused_ignores
+from olsaudit.pipeline import Progress, audit_model, prepare, report_unused_ignores
 from olsaudit.results import ModelAudit, ModelFailure, Provenance, Study
 from olsaudit.spec import ModelSpec, Spec, load_spec
 
@@ -85,9 +85,12 @@ def _audit_models(
             samples[name] = prepared[0].rows
             if plan is plans[-1]:
                 del table  # halves the peak memory of a large audit
-            outcomes[name] = diagnose(
-                fit_case(plan, prepared), lambda stage, name=name: progress(f"{name}: {stage}")
-            )  # type: ignore[misc]
+            outcomes[name] = audit_model(plan, prepared, partial(_within, name, progress))[0]
+            del prepared
         except (AuditError, MemoryError) as error:
             fail(plan.spec, error)
     return outcomes
+
+
+def _within(model: str, progress: Progress, stage: str) -> None:
+    progress(f"{model}: {stage}")

@@ -45,14 +45,12 @@ class Job:
 
 
 def run_job(job: Job) -> Finished:
-    # One thread each makes the sums, and so the reports, the same for any number of workers.
+    # `within` sums in a fixed order only on one thread, and reports must not vary by worker.
     os.environ["RAYON_NUM_THREADS"] = "1"
-    from threadpoolctl import threadpool_limits
-
     from olsaudit.study import audit_spec
 
     try:
-        with _ONE_AT_A_TIME, threadpool_limits(1):
+        with _ONE_AT_A_TIME:
             study = audit_spec(job.path, no_ignores=job.no_ignores)
             rendered = render_all(study, job.formats, job.templates)
         write_files(job.folder, rendered.files)

@@ -39,9 +39,6 @@ class Diagnostic:
     # The entry of the spec's `diagnostics` that turns it on, if not its own name.
     selected_by: str = ""
 
-    def is_selected(self, chosen: list[Any] | None) -> bool:
-        return chosen is None or (self.selected_by or self.name) in [*chosen, ALWAYS]
-
 
 DIAGNOSTICS = [
     Diagnostic("sample", sample.run, sample.findings, ALWAYS),

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from olsaudit.design import Design, Grouping, Treatment
 from olsaudit.diagnostics import structure
-from olsaudit.diagnostics.coefficients import Coefficient
+from olsaudit.diagnostics.coefficients import Coefficient, estimate_all
 from olsaudit.inputs.plan import Plan
 from olsaudit.numerics import Array
 from olsaudit.numerics.aple import Propensity
@@ -29,7 +29,6 @@ class Case:
     plan: Plan
     design: Design
     fit: Fit
-    coefficients: dict[str, Coefficient]
     # The same model with singletons handled the other way, for replication.
     other_singletons: Callable[[], Design] | None = None
     _results: dict[Callable, Any] = field(default_factory=dict)
@@ -70,6 +69,13 @@ class Case:
         if self.treatment.kind == "arms":
             raise NotApplicable("The treatment has several arms; see their own decomposition.")
         return self.treatment.columns[0]
+
+    def selects(self, diagnostic: str) -> bool:
+        return self.spec.diagnostics is None or diagnostic in self.spec.diagnostics
+
+    @cached_property
+    def coefficients(self) -> dict[str, Coefficient]:
+        return estimate_all(self.design, self.fit, with_slopes=self.selects("slopes"))
 
     @property
     def coefficient(self) -> Coefficient:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import permutations
 
 import numpy as np
 
@@ -122,14 +121,13 @@ def find_panel(
     pairs = [(u, t) for u, t in pairs if not TIME_NAME.search(u.name)]
     unnamed = design.absorbed if len(design.absorbed) == 2 else design.factors
     if len(unnamed) == 2:
-        pairs += permutations(sorted(unnamed, key=lambda f: -f.size))
+        larger, smaller = sorted(unnamed, key=lambda f: -f.size)
+        pairs += [(larger, smaller), (smaller, larger)]
     for unit, time in pairs:
         if min(unit.size, time.size) < 2:
             continue
-        cells = intersect(unit.codes, time.codes)
-        if is_constant_within(treated, cells) and (
-            TIME_NAME.search(time.name) or never_switches_off(unit, time.codes, treated)
-        ):
+        is_time = TIME_NAME.search(time.name) or never_switches_off(unit, time.codes, treated)
+        if is_time and is_constant_within(treated, intersect(unit.codes, time.codes)):
             return unit, time
     if len(design.absorbed) == 2:
         unit, time = sorted(design.absorbed, key=lambda f: -f.size)

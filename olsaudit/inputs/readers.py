@@ -25,7 +25,7 @@ def _by_column(header: list[str], wanted: Wanted, read: Callable[[str], pa.Chunk
         if pa.types.is_integer(values.type) and values.null_count:
             columns[i] = pd.Series(pd.arrays.ArrowExtensionArray(values))  # floats would round IDs
         else:
-            columns[i] = values.to_pandas()
+            columns[i] = values.to_pandas().copy()  # Arrow's allocator keeps what it frees
     pa.default_memory_pool().release_unused()
     return Table(header, columns, max(map(len, columns.values()), default=0), decimal=".")
 

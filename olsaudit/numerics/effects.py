@@ -75,8 +75,8 @@ class Absorbed(Constant):
         return sparse.csr_array((self.weights[rows], cells), shape=(self.sizes[i], self.sizes[j]))
 
     def _eliminate(self) -> None:
-        tables = [self._tabulate(self._first, j, self._rows) for j in self._others]
-        self._cross = sparse.hstack(tables, format="csr")
+        self._tables = {j: self._tabulate(self._first, j, self._rows) for j in self._others}
+        self._cross = sparse.hstack(list(self._tables.values()), format="csr")
         # A group that stays in one cell of the other factors says nothing about them.
         moves = np.diff(self._cross.indptr) > len(self._others)
         self._moving_rows = np.flatnonzero(moves[self.factors[self._first]] & (self.weights > 0))
@@ -201,7 +201,7 @@ class Absorbed(Constant):
         return [int(np.count_nonzero(np.bincount(codes, self.weights))) for codes in self.factors]
 
     @cached_property
-    def rank(self) -> int:  # type: ignore[override]
+    def rank(self) -> int:
         """Exact, except with three or more large factors, where only pairs are compared."""
         if not self._others:
             return self.levels[0]
@@ -211,8 +211,9 @@ class Absorbed(Constant):
 
         redundant = [0] * len(self.factors)
         for i, j in combinations([self._first, *self._others], 2):
-            table = self._tabulate(i, j, self._rows)
-            graph = sparse.block_array([[None, table], [sparse.csr_array(table.T.shape), None]])
+            table = self._tables[j] if i == self._first else self._tabulate(i, j, self._rows)
+            size, ends = sum(table.shape), np.pad(table.indptr, (0, self.sizes[j]), "edge")
+            graph = sparse.csr_array((table.data, table.indices + self.sizes[i], ends), (size, size))
             empty = self.sizes[i] + self.sizes[j] - self.levels[i] - self.levels[j]
             parts = connected_components(graph, directed=False, return_labels=False) - empty
             redundant[j] = max(redundant[j], parts)

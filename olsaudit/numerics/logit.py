@@ -78,12 +78,12 @@ def binary_propensity(
         warnings.simplefilter("ignore")  # separation is judged from the result instead
         try:
             result = logit.fit(
-                start_params=np.zeros(logit.exog.shape[1]), maxiter=NEWTON_STEPS,
-                tol_criterion="params", atol=1e-8, wls_method="qr",
+                start_params=np.zeros(logit.exog.shape[1]), method="newton", max_start_irls=0,
+                maxiter=NEWTON_STEPS, tol=1e-8, disp=False,
             )  # fmt: skip
         except np.linalg.LinAlgError:
             return None
-    return expit(basis.index(result.params)) if result.converged else None
+    return expit(basis.index(result.params)) if result.mle_retvals["converged"] else None
 
 
 def multinomial(basis: Array, arms: Array, weights: Array) -> tuple[Array, Array] | None:
@@ -101,12 +101,12 @@ def multinomial(basis: Array, arms: Array, weights: Array) -> tuple[Array, Array
     coefficients = np.zeros((others, width))
     probability, likelihood = evaluate(coefficients)
     for _ in range(NEWTON_STEPS):
-        information = np.empty((others, width, others, width))
+        blocks = np.empty((others, width, others, width))
         for a in range(others):
             for b in range(a + 1):
                 curvature = weights * probability[a + 1] * ((a == b) - probability[b + 1])
-                information[a, :, b] = information[b, :, a] = (basis * curvature) @ basis.T
-        information = information.reshape(others * width, -1)
+                blocks[a, :, b] = blocks[b, :, a] = (basis * curvature) @ basis.T
+        information = blocks.reshape(others * width, -1)
         if np.linalg.cond(information) > 1e12:
             return None
         score = ((arms[1:] - probability[1:]) * weights) @ basis.T
