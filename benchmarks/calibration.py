@@ -71,7 +71,8 @@ def main(draws):
                 [*((target, key) for key in [*STATUSES, "covered"]), form],
             )
     print(
-        "\n| Design | h | `contamination` | `diverges` | Coverage of arm 1's ATE |\n|---|--:|--:|--:|--:|"
+        "\n| Design | h | `contamination` | `diverges` | Coverage of arm 1's ATE |\n"
+        "|---|--:|--:|--:|--:|"
     )
     for name, h in ARMS:
         row([f"`{name}`", h], tallies[name, h].result(), ["contamination", "diverges", "covered"])

@@ -54,7 +54,9 @@ def in_python(tool, workload, arguments, keys):
         return partial(olsaudit.audit, frame, f"y ~ d + {controls}", treatment="d", **keys)
 
     prepare(5000)()
-    return seconds(prepare(arguments[0])), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RSS_PER_GB
+    return seconds(prepare(arguments[0])), resource.getrusage(
+        resource.RUSAGE_SELF
+    ).ru_maxrss / RSS_PER_GB
 
 
 def process(*command, repeats=3):
@@ -82,7 +84,14 @@ def heading(*columns):
 
 
 def row(*cells):
-    print("| " + " | ".join(f"{c:.{2 if c >= 0.1 else 3}f}" if isinstance(c, float) else str(c) for c in cells) + " |", flush=True)
+    print(
+        "| "
+        + " | ".join(
+            f"{c:.{2 if c >= 0.1 else 3}f}" if isinstance(c, float) else str(c) for c in cells
+        )
+        + " |",
+        flush=True,
+    )
 
 
 def write_case(folder, rows, controls, ending="parquet", keys="", models=1):
@@ -101,12 +110,16 @@ def write_case(folder, rows, controls, ending="parquet", keys="", models=1):
     writers[ending.removesuffix(".gz")](path)
     formulas = [terms.rsplit(" + ", i % (controls - 2))[0] for i in range(models)]
     text = "".join(f'[[model]]\nformula = "y ~ d + {formula}"\n' for formula in formulas)
-    (folder / "case.audit.toml").write_text(f'data = "{path.name}"\ntreatment = "d"\n{keys}\n{text}')
+    (folder / "case.audit.toml").write_text(
+        f'data = "{path.name}"\ntreatment = "d"\n{keys}\n{text}'
+    )
     return folder / "case.audit.toml"
 
 
 def targets(folder):
-    heading("Work", "olsaudit (s)", "Against (s)", "Ratio", "Target", "olsaudit (GB)", "Against (GB)")
+    heading(
+        "Work", "olsaudit (s)", "Against (s)", "Ratio", "Target", "olsaudit (GB)", "Against (GB)"
+    )
 
     def compare(name, ours, theirs, target):
         row(name, ours[0], theirs[0], ours[0] / theirs[0], target, ours[1], theirs[1])
@@ -117,19 +130,41 @@ def targets(folder):
     compare("Core, 1M rows, 24 controls", isolated(in_python, "", *plain, core), baseline, "0.5")
     pair = (isolated(in_python, tool, *effects, clustered) for tool in ("", "baseline"))
     compare("Core, 1M rows, two absorbed effects, clustered", *pair, "0.5")
-    compare("All diagnostics, 1M rows, 24 controls", isolated(in_python, "", *plain, {}), baseline, "1.5")
-    pair = (isolated(in_python, "", "workers_and_firms", (MILLION, well), clustered) for well in (False, True))
+    compare(
+        "All diagnostics, 1M rows, 24 controls",
+        isolated(in_python, "", *plain, {}),
+        baseline,
+        "1.5",
+    )
+    pair = (
+        isolated(in_python, "", "workers_and_firms", (MILLION, well), clustered)
+        for well in (False, True)
+    )
     compare("Core, poorly connected 1M-row panel, against a well connected one", *pair, "4")
     for rows in (2000, 50_000):
-        pair = (isolated(in_python, tool, "cross_section", (rows, 10), core) for tool in ("", "baseline"))
+        pair = (
+            isolated(in_python, tool, "cross_section", (rows, 10), core)
+            for tool in ("", "baseline")
+        )
         compare(f"Core, {rows:,} rows, 10 controls", *pair, "0.5")
     baseline = process(HERE / "baseline.py", NSW / "nswcps.csv", repeats=5)
-    for name, formats, target in (("JSON", "json", "1"), ("HTML", "html", "1.5"), ("all formats", "html,pdf,md,json,tex", "2.5")):
-        compare(f"NSW-CPS as a process, {name}", olsaudit_run(NSW / "nsw_cps.audit.toml", formats, repeats=5), baseline, target)
+    for name, formats, target in (
+        ("JSON", "json", "1"),
+        ("HTML", "html", "1.5"),
+        ("all formats", "html,pdf,md,json,tex", "2.5"),
+    ):
+        compare(
+            f"NSW-CPS as a process, {name}",
+            olsaudit_run(NSW / "nsw_cps.audit.toml", formats, repeats=5),
+            baseline,
+            target,
+        )
 
 
 def scale(folder):
-    heading("From Parquet to HTML, 20 controls", "Seconds", "Peak (GB)", "Peak / columns", "Report (kB)")
+    heading(
+        "From Parquet to HTML, 20 controls", "Seconds", "Peak (GB)", "Peak / columns", "Report (kB)"
+    )
     for rows in (MILLION, 10 * MILLION):
         took, peak = olsaudit_run(isolated(write_case, folder, rows, 20), "html")
         size = Path(tempfile.gettempdir(), "olsaudit-benchmark", "report.html").stat().st_size
@@ -139,15 +174,30 @@ def scale(folder):
 def formats(folder):
     heading("Core as a process, 20 controls, from", "2,000 rows (s)", "200,000 rows (s)")
     for ending in ("parquet", "feather", "csv", "csv.gz", "dta", "sav", "xpt", "rds", "xlsx"):
-        specs = (isolated(write_case, folder, rows, 20, ending, f"diagnostics = {CORE}") for rows in (2000, 200_000))
+        specs = (
+            isolated(write_case, folder, rows, 20, ending, f"diagnostics = {CORE}")
+            for rows in (2000, 200_000)
+        )
         row(f".{ending}", *(olsaudit_run(spec, "json")[0] for spec in specs))
 
 
 def diagnostics(folder):
     heading("The fit and one diagnostic, in Python, 24 controls", "2,000 rows (ms)", "1M rows (s)")
-    for name in ["", *CORE, "implied_weights", "attribution", "overlap", "functional_form", "fragility", "sensitivity", "advice"]:
+    for name in [
+        "",
+        *CORE,
+        "implied_weights",
+        "attribution",
+        "overlap",
+        "functional_form",
+        "fragility",
+        "sensitivity",
+        "advice",
+    ]:
         keys = {"diagnostics": [name] if name else []}
-        small, large = (isolated(in_python, "", "cross_section", (n, 24), keys)[0] for n in (2000, MILLION))
+        small, large = (
+            isolated(in_python, "", "cross_section", (n, 24), keys)[0] for n in (2000, MILLION)
+        )
         row(f"`{name}`" if name else "The fit alone", round(1000 * small), large)
 
 
@@ -166,14 +216,31 @@ def in_design(name, rows):
 
 def other(folder):
     heading("Work", "Seconds")
-    for name, design in (("A staggered panel", "staggered"), ("Three arms", "arms"), ("A dose", "normal")):
+    for name, design in (
+        ("A staggered panel", "staggered"),
+        ("Three arms", "arms"),
+        ("A dose", "normal"),
+    ):
         row(f"{name}, 1M rows, all diagnostics", isolated(in_design, design, MILLION))
-    row("Two absorbed effects, 1M rows, all diagnostics", isolated(in_python, "", "two_effects", (MILLION,), {"cluster": "a"})[0])
-    for name, tool, keys in (("baseline", "baseline", {}), ("core", "", {"diagnostics": CORE}), ("all diagnostics", "", {})):
-        row(f"300 controls, 100,000 rows, {name}", isolated(in_python, tool, "cross_section", (100_000, 300), keys)[0])
+    row(
+        "Two absorbed effects, 1M rows, all diagnostics",
+        isolated(in_python, "", "two_effects", (MILLION,), {"cluster": "a"})[0],
+    )
+    for name, tool, keys in (
+        ("baseline", "baseline", {}),
+        ("core", "", {"diagnostics": CORE}),
+        ("all diagnostics", "", {}),
+    ):
+        row(
+            f"300 controls, 100,000 rows, {name}",
+            isolated(in_python, tool, "cross_section", (100_000, 300), keys)[0],
+        )
     spec = isolated(write_case, folder, 20_000, 20, "csv", "", 50)
     for formats in ("json", "html", "pdf"):
-        row(f"50 models on 20,000 rows as a process, {formats.upper()}", olsaudit_run(spec, formats)[0])
+        row(
+            f"50 models on 20,000 rows as a process, {formats.upper()}",
+            olsaudit_run(spec, formats)[0],
+        )
     row("`olsaudit --help`", process("-m", "olsaudit", "--help")[0])
 
 
@@ -183,14 +250,18 @@ def write_specs(folder):
     for i in range(200):
         frame, terms = cross_section(2000, 6, seed=i)
         frame.to_csv(folder / f"{i}.csv")
-        (folder / f"{i}.audit.toml").write_text(f'data = "{i}.csv"\ntreatment = "d"\nformula = "y ~ d + {terms}"')
+        (folder / f"{i}.audit.toml").write_text(
+            f'data = "{i}.csv"\ntreatment = "d"\nformula = "y ~ d + {terms}"'
+        )
 
 
 def check(folder):
     heading("`check`, 200 specs of 2,000 rows, all formats", "Seconds", "Against one worker")
     isolated(write_specs, folder)
     one, two, again = (
-        process("-m", "olsaudit", "check", folder, "--out", folder / out, "--jobs", jobs, repeats=1)[0]
+        process(
+            "-m", "olsaudit", "check", folder, "--out", folder / out, "--jobs", jobs, repeats=1
+        )[0]
         for out, jobs in (("one", 1), ("two", 2), ("two", 2))
     )
     row("One worker", one, "")

@@ -8,7 +8,11 @@ from scipy.special import expit
 def cross_section(rows, controls, seed=11):
     """A third of the controls are dummies and a third are skewed."""
     rng = np.random.default_rng(seed)
-    kinds = (rng.standard_normal, lambda n: (rng.random(n) < 0.3) * 1.0, lambda n: rng.gamma(2, 1, n))
+    kinds = (
+        rng.standard_normal,
+        lambda n: (rng.random(n) < 0.3) * 1.0,
+        lambda n: rng.gamma(2, 1, n),
+    )
     x = {f"x{j}": kinds[j % 3](rows) for j in range(controls)}
     d = (rng.random(rows) < expit(-1.5 + x["x0"] + 0.5 * x["x1"])) * 1.0
     y = sum(x.values()) + d * (1 + 0.5 * x["x0"]) + rng.standard_normal(rows)

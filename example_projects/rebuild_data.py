@@ -36,19 +36,28 @@ def nsw():
     frame = frame[small + earnings].astype(dict.fromkeys(small, "int8"))
     frame.astype(dict.fromkeys(earnings, float)).to_csv(HERE / "nsw_cps/nswcps.csv", index=False)
     labels = {
-        "treated": "Job training", "age": "Age in years", "educ": "Years of schooling",
-        "nodegree": "No high-school degree", **{f"re{y}": f"Earnings in 19{y}" for y in (74, 75, 78)},
-    }  # fmt: skip
+        "treated": "Job training",
+        "age": "Age in years",
+        "educ": "Years of schooling",
+        "nodegree": "No high-school degree",
+        **{f"re{y}": f"Earnings in 19{y}" for y in (74, 75, 78)},
+    }
     arms = {"treated": {0: "CPS comparison", 1: "NSW participant"}}
     to_stata(frame, "nsw_table/nswcps.dta", labels, value_labels=arms)
 
 
 def castle():
     labels = {
-        "sid": "State", "year": "Year", "post": "Castle doctrine law",
-        "l_homicide": "Log homicide rate", "popwt": "Population", "unemployrt": "Unemployment rate",
-        "poverty": "Poverty rate", "l_police": "Log police per head", "l_income": "Log income",
-    }  # fmt: skip
+        "sid": "State",
+        "year": "Year",
+        "post": "Castle doctrine law",
+        "l_homicide": "Log homicide rate",
+        "popwt": "Population",
+        "unemployrt": "Unemployment rate",
+        "poverty": "Poverty rate",
+        "l_police": "Log police per head",
+        "l_income": "Log income",
+    }
     to_stata(public("castle")[list(labels)], "castle/castle.dta", labels)
 
 

@@ -74,7 +74,10 @@ def _diagnose(case: Case, progress: Progress) -> ModelAudit:
     findings: list[Finding] = []
     for diagnostic in DIAGNOSTICS:
         results[diagnostic.name] = None
-        if not (diagnostic.selected_by == ALWAYS or case.selects(diagnostic.selected_by or diagnostic.name)):
+        if not (
+            diagnostic.selected_by == ALWAYS
+            or case.selects(diagnostic.selected_by or diagnostic.name)
+        ):
             skipped[diagnostic.name] = "It is not among the spec's `diagnostics`."
             continue
         progress(diagnostic.name)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from olsaudit.diagnostics.coefficients import Coefficient
 
 SCHEMA_VERSION = 1
+INTERCEPT = "Intercept"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class ModelAudit:
     figures: bool | None = field(repr=False)
     # The coefficients' names with value labels.
     captions: dict[str, str] = field(repr=False)
+
+    @property
+    def regressors(self) -> list[str]:
+        return [term for term in self.coefficients if term != INTERCEPT]
 
     @property
     def flags(self) -> list[Finding]:

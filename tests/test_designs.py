@@ -78,6 +78,12 @@ def test_an_exact_fit_gets_no_verdict(frame):
     assert model["findings"] == []
 
 
+def test_two_clusters_give_no_error_and_no_verdict(two_by_two):
+    model = audit(two_by_two, "y ~ did + group + post", treatment="did", cluster="group")
+    assert (model["coefficients"]["did"]["p"], model["verdicts"]) == (None, None)
+    assert flags(model) == ["few_clusters"]
+
+
 def test_a_rare_dummy_of_one_arm_is_named(frame):
     frame["rare"] = (frame.index == frame.index[frame.d == 0][0]) * 1
     model = audit(frame, "y ~ d + rare")

@@ -111,6 +111,17 @@ def test_text_as_people_save_it(frame, read, tmp_path, variant):
     assert_same(read("saved.csv"), read("data.csv"), ["n", "coefficients", "sample"])
 
 
+@pytest.mark.parametrize("encoding", ["cp1250", "windows-1250", "latin2", "UTF-8"])
+def test_a_named_encoding(frame, read, tmp_path, encoding):
+    frame.assign(g=frame.g.replace("north", "Łódź")).to_csv(
+        tmp_path / "saved.csv", encoding=encoding
+    )
+    assert (
+        read("saved.csv", f'encoding = "{encoding}"\nsubset = "g == \'Łódź\'"', "y ~ d")["n"]
+        == (frame.g == "north").sum()
+    )
+
+
 def test_missing_tokens(frame, read, tmp_path):
     frame = frame.astype({"x": object})
     frame.loc[:4, "x"] = ["", "NA", "N/A", ".", "#N/A"]

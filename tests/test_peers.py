@@ -80,11 +80,13 @@ def test_lmw(case):
         found = {"estimate": results["verdicts"][target].reference.estimate}
     for theirs, arm in (("control", arms["untreated"]), ("treated", arms["treated"])):
         found |= {
-            f"n_{theirs}": arm.n, f"ess_{theirs}": arm.effective_n,
+            f"n_{theirs}": arm.n,
+            f"ess_{theirs}": arm.effective_n,
             f"n_negative_{theirs}": arm.n_negative,
             f"negative_sum_unit_scale_{theirs}": arm.negative_sum,
-            f"weight_min_{theirs}": arm.smallest, f"weight_max_{theirs}": arm.largest,
-        }  # fmt: skip
+            f"weight_min_{theirs}": arm.smallest,
+            f"weight_max_{theirs}": arm.largest,
+        }
     for row in results["representation"].balance:
         name = "C({})[{}]".format(*row.name.split(" = ")) if " = " in row.name else row.name
         mean, sd = (
@@ -159,11 +161,15 @@ def test_bacondecomp(case):
 def test_twowayfeweights(case):
     panel = run(case, ["panel"]).to_dict()["panel"]
     names = {
-        "n_treated_cells": "n_treated_cells", "n_positive": "n_positive", "n_negative": "n_negative",
-        "sum_negative": "negative_sum", "min_sd_for_zero_att": "sd_for_zero_att",
-        "min_sd_for_opposite_sign": "sd_for_opposite_sign", "weight_min": "smallest_weight",
+        "n_treated_cells": "n_treated_cells",
+        "n_positive": "n_positive",
+        "n_negative": "n_negative",
+        "sum_negative": "negative_sum",
+        "min_sd_for_zero_att": "sd_for_zero_att",
+        "min_sd_for_opposite_sign": "sd_for_opposite_sign",
+        "weight_min": "smallest_weight",
         "weight_max": "largest_weight",
-    }  # fmt: skip
+    }
     absent = {key for key in names if case["values"][key] is None}
     assert all(panel[names[key]] is None for key in absent)
     agree({theirs: panel[ours] for theirs, ours in names.items() if theirs not in absent}, case)
@@ -174,9 +180,11 @@ def test_sensemakr(case):
     found = run(case, ["sensitivity"]).to_dict()["sensitivity"]
     bound = found.pop("benchmarks")[case["options"]["benchmark"]]
     found |= {
-        "bound_r2_treatment": bound["r2_treatment"], "bound_r2_outcome": bound["r2_outcome"],
-        "bound_adjusted_coef": bound["estimate"], "bound_adjusted_se": bound["se"],
-    }  # fmt: skip
+        "bound_r2_treatment": bound["r2_treatment"],
+        "bound_r2_outcome": bound["r2_outcome"],
+        "bound_adjusted_coef": bound["estimate"],
+        "bound_adjusted_se": bound["se"],
+    }
     agree(found, case)
 
 

@@ -80,9 +80,15 @@ def test_rows_are_dropped_once_and_counted_by_cause(frame):
     keys = {"formula": "y ~ d + log(p) | g", "cluster": "cl", "weights": "w"}
     model = audit(frame, **keys)
     assert ledger(model) == {
-        "with infinite `y`": 1, "missing `p`": 1, "with undefined `log(p)`": 2, "with infinite `log(p)`": 1,
-        "missing `g`": 1, "missing `cl`": 1, "missing `w`": 1, "with weight zero": 1,
-    }  # fmt: skip
+        "with infinite `y`": 1,
+        "missing `p`": 1,
+        "with undefined `log(p)`": 2,
+        "with infinite `log(p)`": 1,
+        "missing `g`": 1,
+        "missing `cl`": 1,
+        "missing `w`": 1,
+        "with weight zero": 1,
+    }
     assert_same(model, audit(frame.iloc[9:], **keys), ["coefficients", "aple", "verdicts"])
 
 

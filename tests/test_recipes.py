@@ -63,7 +63,8 @@ def test_python(formula, keys):
 def test_r(formula, keys, tmp_path):
     frame, targets = recommended(formula, keys)
     frame.astype({"rare": int}).to_csv(tmp_path / "df.csv", index=False)
-    script = 'if (!requireNamespace("fixest")) quit(status = 77)\ndf <- read.csv("df.csv", check.names = FALSE)\n'
+    script = 'if (!requireNamespace("fixest")) quit(status = 77)\n'
+    script += 'df <- read.csv("df.csv", check.names = FALSE)\n'
     (tmp_path / "run.R").write_text(
         script + "\n".join(advice["code"]["R"] for advice in targets.values())
     )

@@ -43,11 +43,15 @@ class Page(HTMLParser):
 @pytest.mark.parametrize(
     ("name", "flags"),
     [
-        ("nsw_cps", {"at_risk", "extrapolation"}), ("earnings", {"diverges"}), ("experiment", set()),
-        ("nsw_table", None), ("castle", {"not_identified", "negative_weights"}),
-        ("insurance_arms", {"no_overlap"}), ("hiv_incentives", set()),
+        ("nsw_cps", {"at_risk", "extrapolation"}),
+        ("earnings", {"diverges"}),
+        ("experiment", set()),
+        ("nsw_table", None),
+        ("castle", {"not_identified", "negative_weights"}),
+        ("insurance_arms", {"no_overlap"}),
+        ("hiv_incentives", set()),
     ],
-)  # fmt: skip
+)
 def test_examples(cli, tmp_path, name, flags):
     code, _, errors = cli(
         "run",
@@ -147,14 +151,24 @@ def test_the_report_does_not_grow_with_the_rows():
 @pytest.mark.parametrize(
     ("formula", "keys"),
     [
-        ("y ~ d", {}), ("y ~ x + g", {"treatment": None}), ("y ~ d * x", {}), ("y ~ 0 + d + x", {}),
-        ("exact ~ d + x", {}), ("y ~ did + d + late", {"treatment": "did"}), ("y ~ d + x", {"diagnostics": []}),
-        ("y ~ d + x", {"diagnostics": ["verdicts"]}), ("y ~ d + x", {"diagnostics": ["overlap", "attribution", "advice"]}),
-        ("y ~ x + I(x**2)", {"treatment": "x"}), ("y ~ g * x", {"treatment": "g"}), ("y ~ g", {"treatment": "g"}),
-        ("y ~ d + x + g", {"focus": "g", "target": "ATU"}), ("y ~ one + x", {"treatment": "one"}),
-        ("y ~ w + x", {"treatment": "w"}), ("y ~ d + x | firm", {"subset": "firm < 4", "cluster": "firm"}),
+        ("y ~ d", {}),
+        ("y ~ x + g", {"treatment": None}),
+        ("y ~ d * x", {}),
+        ("y ~ 0 + d + x", {}),
+        ("exact ~ d + x", {}),
+        ("y ~ did + d + late", {"treatment": "did"}),
+        ("y ~ d + x", {"diagnostics": []}),
+        ("y ~ d + x", {"diagnostics": ["verdicts"]}),
+        ("y ~ d + x", {"diagnostics": ["overlap", "attribution", "advice"]}),
+        ("y ~ x + I(x**2)", {"treatment": "x"}),
+        ("y ~ g * x", {"treatment": "g"}),
+        ("y ~ g", {"treatment": "g"}),
+        ("y ~ d + x + g", {"focus": "g", "target": "ATU"}),
+        ("y ~ one + x", {"treatment": "one"}),
+        ("y ~ w + x", {"treatment": "w"}),
+        ("y ~ d + x | firm", {"subset": "firm < 4", "cluster": "firm"}),
     ],
-)  # fmt: skip
+)
 def test_every_kind_of_result_renders(frame, formula, keys):
     frame = frame.assign(
         exact=frame.d + frame.x, late=frame.z > 0, did=frame.d * (frame.z > 0), one=frame.index == 0
@@ -188,7 +202,8 @@ def test_templates_can_be_overridden_but_reach_nothing(cli, spec, tmp_path):
     partial.parent.mkdir(parents=True)
     (tmp_path / "private.css").write_text("h1::after { content: 'PRIVATE' }")
     partial.write_text(
-        f'<link rel="stylesheet" href="{(tmp_path / "private.css").as_uri()}"><h1>Our lab: {{{{ study.title }}}}</h1>'
+        f'<link rel="stylesheet" href="{(tmp_path / "private.css").as_uri()}">'
+        "<h1>Our lab: {{ study.title }}</h1>"
     )
     assert cli("run", spec(), "--out", "out", "--templates", "look", "--format", "pdf")[0] == 0
     first = (

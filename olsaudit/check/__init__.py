@@ -20,8 +20,14 @@ def check(options: argparse.Namespace) -> int:
     jobs = []
     for name, path in project.specs.items():
         job = Job(
-            name, path, project.out, project.formats, project.templates, options.no_ignores, keys.of(name, path)
-        )  # fmt: skip
+            name,
+            path,
+            project.out,
+            project.formats,
+            project.templates,
+            options.no_ignores,
+            keys.of(name, path),
+        )
         if not options.no_cache and (record := cache.lookup(job.folder, job.key)):
             records[name] = record
         else:

@@ -76,7 +76,8 @@ def _model_changes(now: ModelRecord, then: ModelRecord) -> Iterator[tuple[str, s
                 digits = min(new.se, 10 * abs(b - a))
                 yield (
                     "estimate_moved",
-                    f"The {what} of `{term}` moved from {number(a, digits)} to {number(b, digits)}.",
+                    f"The {what} of `{term}` moved from {number(a, digits)} "
+                    f"to {number(b, digits)}.",
                 )
     for subject in {**then.verdicts, **now.verdicts}:
         was, status = (model.verdicts.get(subject, "not judged") for model in (then, now))

@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 
 import olsaudit
-from olsaudit import templates
 from olsaudit.check.project import Project
 from olsaudit.check.records import SpecRecord
 from olsaudit.errors import AuditError
 from olsaudit.files import sha256, write_files
+from olsaudit.report.markup import BUILT_IN
 from olsaudit.spec import load_spec
 
 ENTRY = ".cache.json"
@@ -38,7 +38,7 @@ class Keys:
     def __init__(self, project: Project, no_ignores: bool) -> None:
         # The code counts as well as the version, since installs from git share a version.
         code = _contents(Path(olsaudit.__file__).parent, "*.py")
-        built_in = _contents(Path(templates.__file__).parent, "*.j2", "*.css")
+        built_in = _contents(BUILT_IN, "*.j2", "*.css")
         custom = _contents(project.templates, "*") if project.templates else None
         self._shared = _digest(
             olsaudit.__version__, code, built_in, custom, project.formats, no_ignores

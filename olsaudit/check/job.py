@@ -90,11 +90,7 @@ def _model_record(model: ModelAudit | ModelFailure) -> ModelRecord:
     for name, label in (("dose", "dose weights"), ("replication", "replication")):
         if results[name]:
             verdicts[label] = results[name].status
-    terms = (
-        model.treatment.terms
-        if model.treatment
-        else [t for t in model.coefficients if t != "Intercept"][:MOST_ESTIMATES]
-    )
+    terms = model.treatment.terms if model.treatment else model.regressors[:MOST_ESTIMATES]
     return ModelRecord(
         name=model.name,
         n=model.n,

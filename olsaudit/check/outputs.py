@@ -36,7 +36,7 @@ def print_summary(
     """Quiet while all is well: with a baseline, only what is new."""
     for spec in summary.specs:
         lines = [
-            f"{model.name}: {finding.severity}[{finding.rule}] {finding.subject and finding.subject + ': '}{finding.message}"
+            f"{model.name}: {finding.severity}: {finding.name}. {finding.message}"
             for model, finding in spec.findings
             if finding.new and finding.rank > 1
         ]
@@ -44,12 +44,10 @@ def print_summary(
         if lines:
             print(printable("\n  ".join([spec.path, *lines])))
         for message in messages.get(spec.path, ()):
-            place = (
-                spec.path + message.removeprefix(Path(spec.path).name)
-                if message.startswith(Path(spec.path).name)
-                else f"{spec.path}: {message}"
-            )
-            print(printable(f"{'error' if spec.errors else 'warning'}: {place}"), file=sys.stderr)
+            # A message starts with the spec's file name where the whole spec failed.
+            rest = message.removeprefix(Path(spec.path).name)
+            placed = spec.path + (rest if rest != message else f": {message}")
+            print(printable(f"{'error' if spec.errors else 'warning'}: {placed}"), file=sys.stderr)
     if summary.absent_specs:
         print(f"{len(summary.absent_specs)} of the baseline's specs were not in this run.")
     unchanged = f" {reused} unchanged." if reused else ""

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from olsaudit import __version__
 from olsaudit.findings import RANK
+from olsaudit.text import count
 
 SUMMARY_VERSION = 1
 BROKEN = 4
@@ -114,13 +115,12 @@ class Summary(Struct):
     def headline(self) -> str:
         broken = sum(bool(spec.errors) for spec in self.specs)
         new = "new " * self.has_baseline
-        parts = [f"{len(self.specs)} spec{'s' * (len(self.specs) != 1)}"]
+        parts = [count(len(self.specs), "spec")]
         if broken:
             parts.append(f"{broken} could not be audited in full")
         if self.fail_on != "never":
-            parts.append(
-                f"{self.failing or 'no'} {new}finding{'s' * (self.failing > 1)} at or above {self.fail_on}"
-            )
+            found = count(self.failing, f"{new}finding") if self.failing else f"no {new}finding"
+            parts.append(f"{found} at or above {self.fail_on}")
         return f"{('Passed', 'Failed', 'Incomplete')[self.exit_code]}: {', '.join(parts)}."
 
 

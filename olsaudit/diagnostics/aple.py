@@ -79,8 +79,7 @@ def run(case: Case) -> Aple:
 
     effects = by_target(*(score.effect(arm, outcome) for arm in (0, 1)))
     parts = w1 * effects.get("ATT", 0) + (1 - w1) * effects.get("ATU", 0)
-    scale = np.sqrt(fit.within_tss * fit.projection.bread[case.column, case.column])
-    check_adds_up("APLE decomposition", parts, tau, scale)
+    check_adds_up("APLE decomposition", parts, tau, fit.largest_possible(case.column))
     influences = by_target(
         *(score.influence(arm, outcome, case.controls) if target in effects else None
           for arm, target in enumerate(("ATU", "ATT")))

@@ -35,7 +35,7 @@ class Attribution:
 
 def run(case: Case) -> dict[str, Attribution]:
     gaps = {
-        t: v.gap.estimate for t, v in case.require(verdicts.run).items() if v.gap and v.gap.se > 0
+        t: v.gap.estimate for t, v in case.require(verdicts.run).items() if v.gap and v.gap.estimate
     }
     if not gaps:
         raise NotApplicable("There is no gap to attribute.")
@@ -83,16 +83,18 @@ def _contributions(case: Case, target: str, gap: float) -> list[Contribution]:
             inseparable[name] = amount
         elif len(columns) == 1 and columns[0] < len(model.columns):
             values = model.raw(columns[0])
-            found.append(Contribution([name], amount, implied @ values, wanted @ values))
+            found.append(
+                Contribution([name], amount, float(implied @ values), float(wanted @ values))
+            )
         else:
             found.append(Contribution([name], amount))
     if inseparable:
         found.append(Contribution(list(inseparable), sum(inseparable.values())))
-    scale = case.coefficient.se * 100
+    scale = case.fit.largest_possible(case.column)
     if case.contrast(target).unsupported_share:
         # The reference uses the supported rows' own outcomes, whose residuals need not cancel.
         rest = wanted @ np.where(case.treated, -treated.residual(), untreated.residual())
         if abs(rest) > 1e-9 * scale:
-            found.append(Contribution([LEFT_OUT], rest))
+            found.append(Contribution([LEFT_OUT], float(rest)))
     check_adds_up("attribution of the gap", sum(part.amount for part in found), gap, scale)
     return found

@@ -105,6 +105,12 @@ class Case:
     def require_noise(self) -> None:
         if self.fit.is_exact:
             raise NotApplicable("The model fits exactly, so there is no error to judge by.")
+        if not self._has_error:
+            raise NotApplicable("There are too few clusters or rows to estimate an error.")
+
+    @cached_property
+    def _has_error(self) -> bool:
+        return self.fit.coefficient(self.treatment.columns[0]).se > 0
 
     @cached_property
     def interacting(self) -> list[int]:

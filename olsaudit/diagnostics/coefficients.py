@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from olsaudit.design import Design
 from olsaudit.errors import AuditError
 from olsaudit.numerics.inference import Estimate
-from olsaudit.numerics.regression import Fit
+from olsaudit.numerics.regression import OUTCOME, Fit
 from olsaudit.numerics.slopes import Slopes, row_slopes, summarise
+from olsaudit.results import INTERCEPT
 from olsaudit.text import names
-
-INTERCEPT = "Intercept"
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,11 @@ def fit_design(design: Design) -> Fit:
         raise AuditError(
             f"the treatment `{design.names[j]}` {cause}",
             "Its effect cannot be told apart from theirs: drop or coarsen them.",
+        )
+    if not base.onto([OUTCOME]).kept:
+        raise AuditError(
+            f"the outcome `{design.outcome}` does not vary within the absorbed effects",
+            "Absorb coarser effects.",
         )
     if not kept:
         raise AuditError("no regressor varies", "Check the sample and the absorbed effects.")

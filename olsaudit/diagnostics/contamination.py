@@ -14,7 +14,7 @@ from olsaudit.numerics.inference import Estimate
 from olsaudit.numerics.interacted import ArmFit, control_scales
 from olsaudit.numerics.regression import Fit, check_adds_up
 from olsaudit.spec import as_list
-from olsaudit.text import count, interval, names, number, percent
+from olsaudit.text import count, interval, listing, names, number, percent
 
 # With fewer rows per parameter of the per-arm fits, their residuals are too small to trust.
 THIN = 10
@@ -83,7 +83,9 @@ def sample(case: Case) -> OverlapSample:
             for k in range(grouping.size)
         ]
 
-    arm_fits, levels, lost = fit_arms(), [], []
+    arm_fits = fit_arms()
+    levels: list[overlap.Levels] = []
+    lost: list[str] = []
     if not all(arm.supports.all() for arm in arm_fits):
         rows, levels = _levels_with_every_arm(case, grouping)
         model = model.on(rows)
@@ -180,9 +182,9 @@ def _effects(
     )
     check_adds_up(
         "own effect plus contamination",
-        own.value + ols.outcome_weights @ received,
+        own.value + float(np.dot(ols.outcome_weights, received)),
         ols.value,
-        100 * printed.se,
+        fit.largest_possible(column),
     )
 
     def against(other: arms.Linear) -> ArmVerdict:
@@ -210,34 +212,41 @@ def _effects(
 
 
 def findings(case: Case, result: dict[str, ArmEffects]) -> Iterator[Finding]:
-    shared = case.require(sample)
-    where = " on the overlap sample" if shared.is_restricted else ""
+    shared, where = case.require(sample), ""
     if shared.is_restricted:
-        parts = [
-            f"{count(lost.levels, 'level')} of `{lost.factor}`"
-            + (f" ({names(lost.named, 12)})" if lost.named else "")
-            for lost in shared.dropped_levels
-        ]
-        rows = f"{count(shared.dropped_rows, 'row')} ({percent(shared.dropped_share)}) in {' and '.join(parts)}"
-        controls = f"the controls {names(shared.dropped_controls)}"
-        lost = " and ".join([rows] * bool(parts) + [controls] * bool(shared.dropped_controls))
-        serious = shared.dropped_controls or shared.dropped_share > verdicts.MOST_UNSUPPORTED
-        message = f"The overlap sample leaves out {lost}, where an arm is absent."
-        yield Finding("no_overlap", "warning" if serious else "note", message)
+        where = " on the overlap sample"
+        yield _no_overlap(shared)
     for key, arm in result.items():
-        start = (
-            f"The coefficient on arm `{arm.label}` is {number(arm.ols.estimate, arm.ols.se)}{where}"
-        )
-
-        def sized(gap: Estimate, tolerance: float = arm.tolerance) -> str:
-            return f"{number(gap.estimate, gap.se)} (interval {interval(gap)}; tolerance {number(tolerance)})"
-
+        start = f"The coefficient on `{arm.label}` is {number(arm.ols.estimate, arm.ols.se)}{where}"
         if arm.contamination.status == "diverges":
-            message = (
-                f"{start}, of which {sized(arm.contamination.gap)} comes from other arms' effects."
-            )
+            part = _sized(arm.contamination.gap, arm.tolerance)
+            message = f"{start}, of which {part} comes from other arms' effects."
             yield Finding("contamination", "error", message, key)
         for target, verdict in arm.verdicts.items():
             if verdict.status == "diverges":
-                message = f"{start}. Its gap to the {target} is {sized(verdict.gap)}."
+                message = (
+                    f"{start}. Its gap to the {target} is {_sized(verdict.gap, arm.tolerance)}."
+                )
                 yield Finding("diverges", "error", message, f"{target} of {key}")
+
+
+def _sized(gap: Estimate, tolerance: float) -> str:
+    limits = f"interval {interval(gap)}; tolerance {number(tolerance)}"
+    return f"{number(gap.estimate, gap.se)} ({limits})"
+
+
+def _no_overlap(shared: OverlapSample) -> Finding:
+    levels = [
+        f"{count(lost.levels, 'level')} of `{lost.factor}`"
+        + (f" ({names(lost.named, overlap.MOST_NAMED)})" if lost.named else "")
+        for lost in shared.dropped_levels
+    ]
+    left_out = []
+    if levels:
+        rows = f"{count(shared.dropped_rows, 'row')} ({percent(shared.dropped_share)})"
+        left_out.append(f"{rows} in {listing(levels)}, where an arm is absent")
+    if shared.dropped_controls:
+        left_out.append(f"{names(shared.dropped_controls)}, which an arm cannot estimate")
+    serious = shared.dropped_controls or shared.dropped_share > verdicts.MOST_UNSUPPORTED
+    message = f"The overlap sample leaves out {'; and '.join(left_out)}."
+    return Finding("no_overlap", "warning" if serious else "note", message)

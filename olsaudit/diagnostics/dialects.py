@@ -139,7 +139,8 @@ R = Dialect(
         "fit": "fit{k} <- feols(model, d[{arm}, ]{weights}, fixef.rm = \"none\")",
         "absorb": " + {}", "weights": ", weights = ~{}", "mean_weights": ", d${}",
         "is_seen": "d${name} %in% d${name}[{arm}]",
-        "impute": "rows <- {rows}\neffect[rows] <- {sign}(d${y}[rows] - predict(fit{k}, d[rows, ]))",
+        "impute": "rows <- {rows}\n"
+                  "effect[rows] <- {sign}(d${y}[rows] - predict(fit{k}, d[rows, ]))",
         "mean": "weighted.mean(effect{weights}, na.rm = TRUE)",
     },
 )  # fmt: skip
@@ -150,8 +151,10 @@ PYTHON = Dialect(
         "column": "d[{}]", "number": "{}.astype(float)", "call": "np.{}({})", "not": "(~{})",
         "in": "{}.isin([{}])", "isna": "{}.isna()", "^": "({} ** {})", "min": "np.minimum({}, {})",
         "max": "np.maximum({}, {})", "asinh": "np.arcsinh({})",
-        "start": "import numpy as np\nimport statsmodels.formula.api as smf\n\nd = df.copy()  # df holds the data",
-        "start_absorbed": "import numpy as np\nimport pyfixest as pf\n\nd = df.copy()  # df holds the data",
+        "start": "import numpy as np\nimport statsmodels.formula.api as smf\n\n"
+                 "d = df.copy()  # df holds the data",
+        "start_absorbed": "import numpy as np\nimport pyfixest as pf\n\n"
+                          "d = df.copy()  # df holds the data",
         "complete": "d = d.dropna(subset=[{listed}])",
         "assign": "d[{name}] = {value}", "reassign": "d[{name}] = {value}",
         "cells": "d[{name}] = d.groupby([{listed}]).ngroup()",
@@ -166,8 +169,11 @@ PYTHON = Dialect(
         "mean_weights": ', weights=d["{}"][used]',
         "is_seen": 'd["{name}"].isin(arm["{name}"])',
         "impute": 'rows = {rows}\neffect[rows] = {sign}(d["{y}"][rows] - fit{k}.predict(d[rows]))',
-        "impute_absorbed": 'rows = {rows}\nfitted = fit{k}.predict(d[rows], atol=1e-12, btol=1e-12)\neffect[rows] = {sign}(d["{y}"][rows] - fitted)',
-        "mean": "used = ~np.isnan(effect)\nestimate = np.average(effect[used]{weights})\nprint(estimate)",
+        "impute_absorbed": 'rows = {rows}\n'
+                           'fitted = fit{k}.predict(d[rows], atol=1e-12, btol=1e-12)\n'
+                           'effect[rows] = {sign}(d["{y}"][rows] - fitted)',
+        "mean": "used = ~np.isnan(effect)\n"
+                "estimate = np.average(effect[used]{weights})\nprint(estimate)",
     },
 )  # fmt: skip
 DIALECTS = {"Stata": STATA, "R": R, "Python": PYTHON}

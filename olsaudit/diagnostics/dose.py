@@ -36,6 +36,7 @@ class Dose:
     tail_weight: float
     tail_share: float
     mean_dose: float
+    dose_sd: float
     weighted_dose: float
     bands: list[Band]
     # Bin edges, the sample's shares and the weights.
@@ -49,8 +50,11 @@ def run(case: Case) -> Dose:
     found = DoseWeights.of(dose, case.ols_weights, model.weights)
     check_adds_up("sum of the dose weights", found.weights.sum(), 1, 0)
     low, high = found.doses[[0, -1]]
-    # Edges are rounded up, since a quantile is some row's own dose. The nudge undoes centring noise.
-    digits = 2 - int(np.floor(np.log10(np.sqrt(model.mean((dose - model.mean(dose)) ** 2)))))
+    mean = model.mean(dose)
+    sd = float(np.sqrt(model.mean((dose - mean) ** 2)))
+    # Edges are rounded up, since a quantile is some row's own dose.
+    digits = 2 - int(np.floor(np.log10(sd)))
+    # Undoes the noise that centring leaves in the doses.
     nudge = 1e-9 * (high - low)
 
     def shares(edges: Array) -> tuple[Array, Array]:
@@ -78,7 +82,8 @@ def run(case: Case) -> Dose:
         negative_sum=negative,
         tail_weight=tail,
         tail_share=model.mean((dose < quantiles[0]) | (dose > quantiles[-1])),
-        mean_dose=model.mean(dose),
+        mean_dose=mean,
+        dose_sd=sd,
         weighted_dose=float(found.weights @ (found.doses[1:] + found.doses[:-1]) / 2),
         bands=bands,
         histogram=(grid, *shares(grid[1:-1])),

@@ -39,7 +39,7 @@ def run(case: Case) -> Interactions:
             ):
                 weights = case.fit.projection.outcome_weights(contrast.outcome_weights)
                 averages[target] = case.fit.linear(weights)
-    reason = "No average effect is given: what the treatment is interacted with is not a control in both arms."
+    reason = "To get an average effect, make what it is interacted with a control as well."
     return Interactions(terms, averages, None if averages else reason)
 
 

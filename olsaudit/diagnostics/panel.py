@@ -130,7 +130,7 @@ def _comparisons(case: Case, unit: Grouping, periods: Array) -> list[Comparison]
     found = bacon(start, totals[:, 0], means)
     tau = case.coefficient
     if not found or abs(sum(c.weight * c.estimate for c in found) - tau.estimate) > 1e-7 * (
-        abs(tau.estimate) + tau.se
+        abs(tau.estimate) + case.fit.largest_possible(case.column)
     ):
         raise NotApplicable("the model is not the treatment with unit and period effects alone")
     return found
@@ -159,7 +159,7 @@ def findings(case: Case, result: Panel) -> Iterator[Finding]:
         att = (case.optional(verdicts.run) or {}).get("ATT")
         serious = -result.negative_sum >= NOTABLE and not (att and att.status == "close")
         message = (
-            f"{result.n_negative:,} of {count(result.n_treated_cells, 'treated cell')} get negative "
-            f"weight, {number(result.negative_sum)} in all (the weights sum to 1)."
+            f"{result.n_negative:,} of {count(result.n_treated_cells, 'treated cell')} get "
+            f"negative weight, {number(result.negative_sum)} in all (the weights sum to 1)."
         )
         yield Finding("negative_weights", "warning" if serious else "note", message)

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from olsaudit.design import Dropped
+from olsaudit.design import Dropped, Grouping
 from olsaudit.diagnostics.case import Case
 from olsaudit.findings import Finding
 from olsaudit.text import count, names
@@ -36,14 +34,9 @@ def run(case: Case) -> SampleSummary:
     design = case.design
     arms = design.treatment.arms if design.treatment else None
     clusters = [
-        Clustering(
-            grouping.name,
-            grouping.size,
-            min(int(np.count_nonzero(np.bincount(grouping.codes, arms.codes == k))) for k in range(arms.size))
-            if arms else None,
-        )
-        for grouping in design.clusters
-    ]  # fmt: skip
+        Clustering(g.name, g.size, _smallest_arm(g, arms) if arms else None)
+        for g in design.clusters
+    ]
     kept = set(case.fit.projection.kept)
     return SampleSummary(
         rows_read=len(design.rows),
@@ -53,6 +46,10 @@ def run(case: Case) -> SampleSummary:
         absorbed={grouping.name: grouping.size for grouping in design.absorbed},
         clusters=clusters,
     )
+
+
+def _smallest_arm(clusters: Grouping, arms: Grouping) -> int:
+    return min(int((~clusters.lacked_by(arms.codes == k)).sum()) for k in range(arms.size))
 
 
 def findings(case: Case, result: SampleSummary) -> Iterator[Finding]:

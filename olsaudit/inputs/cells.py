@@ -20,7 +20,8 @@ NUMBER_LIKE = "^[-+−(<>~$€£¥\\s]*[.,]?\\d[\\d.,'’\\s\u00a0\u202f]*([eE][
 
 def _pattern(decimal: str) -> str:
     mark, thousands = ("\\.", ",") if decimal == "." else (",", "\\.")
-    whole = rf"(\d+|[1-9]\d{{0,2}}(({thousands}|{GAP})\d{{3}})+|[1-9]\d?({thousands}\d\d)+{thousands}\d{{3}})"
+    lakhs = rf"[1-9]\d?({thousands}\d\d)+{thousands}\d{{3}}"
+    whole = rf"(\d+|[1-9]\d{{0,2}}(({thousands}|{GAP})\d{{3}})+|{lakhs})"
     return rf"(?i)^[-+]?(({whole}({mark}\d*)?|{mark}\d+)(e[-+]?\d+)?|inf(inity)?)$"
 
 
@@ -57,9 +58,11 @@ def decimal_mark(rows: Iterable[Sequence[str]]) -> str | None:
 
 
 def is_identifier(filled: pa.Array) -> bool:
-    if _any_fraction(filled):
-        return False
-    return bool(pc.any(pc.match_substring_regex(filled, IDENTIFIER)).as_py())
+    length = pc.binary_length(filled)
+    padded = pc.and_(pc.starts_with(filled, "0"), pc.greater(length, 1))
+    suspects = filled.filter(pc.or_(padded, pc.greater(length, 15)))
+    found = pc.any(pc.match_substring_regex(suspects, IDENTIFIER)).as_py()
+    return bool(found) and not _any_fraction(filled)
 
 
 def _any_fraction(filled: pa.Array, marks: str = ".,") -> bool:
@@ -108,11 +111,15 @@ def number_like_share(filled: pa.Array) -> float:
 
 def typed(cells: pa.Array, decimal: str | None, missing: Sequence[str]) -> pa.Array:
     """A column from a text file: numbers if it plainly holds them, else text."""
-    cells = blank_out(pc.utf8_trim_whitespace(cells), [*ALWAYS_MISSING, *missing])
-    filled = blank_out(cells, MAYBE_MISSING + EXTENDED_MISSING)
+    cells = pc.utf8_trim_whitespace(cells)
+    filled = blank_out(cells, [*ALWAYS_MISSING, *MAYBE_MISSING, *EXTENDED_MISSING, *missing])
     numbers = to_numbers(filled, decimal)
     if numbers is not None:
         return filled if is_identifier(filled) else numbers
     if (truth := to_truth(filled)) is not None:
         return truth
-    return cells if to_truth(filled, ("no", "yes")) is None else filled
+    return (
+        filled
+        if to_truth(filled, ("no", "yes")) is not None
+        else blank_out(cells, [*ALWAYS_MISSING, *missing])
+    )

@@ -7,8 +7,10 @@ import io
 import lzma
 import re
 import zipfile
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -22,9 +24,10 @@ from olsaudit.inputs import cells
 from olsaudit.inputs.grid import HEAD_ROWS, build_table, find_header
 from olsaudit.inputs.table import Table, positions
 from olsaudit.spec import Source
+from olsaudit.text import count
 
 DELIMITERS = ",;\t| "
-LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 def _unzip(content: bytes) -> bytes:
@@ -44,21 +47,21 @@ DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 
-def _decode(content: bytes, encoding: str) -> str:
-    if encoding:
-        return content.decode(encoding).removeprefix("\ufeff")
-    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+def _as_utf8(content: bytes, encoding: str) -> bytes:
+    allowed = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    best = from_bytes(content, cp_isolation=allowed, threshold=1.0).best()
     if best is None:
         raise AuditError(
-            "the file is not UTF-8, UTF-16 or Windows-1252 text",
+            f"the file is not {encoding or 'UTF-8, UTF-16 or Windows-1252'} text",
             'Name its encoding at the top of the spec, as in encoding = "cp1250".',
         )
-    return str(best).removeprefix("\ufeff")
+    return (content if best.encoding == "utf_8" else best.output()).removeprefix(BOM_UTF8)
 
 
 def read_delimited(path: Path, wanted: Collection[str] | None, source: Source) -> Table:
-    text = _decode(DECOMPRESS.get(path.suffix.lower(), bytes)(path.read_bytes()), source.encoding)
-    head = [line.group() for line in islice(LINE.finditer(text), HEAD_ROWS)]
+    text = _as_utf8(DECOMPRESS.get(path.suffix.lower(), bytes)(path.read_bytes()), source.encoding)
+    lines = list(islice(LINE.finditer(text), HEAD_ROWS))
+    head = [line.group().decode() for line in lines]
     splits = {d: [_split(line, d) for line in head] for d in DELIMITERS}
     headers = {d: find_header(rows, wanted) for d, rows in splits.items()}
     # Names found come first; spaces are the last resort, since names and titles hold them too.
@@ -69,18 +72,30 @@ def read_delimited(path: Path, wanted: Collection[str] | None, source: Source) -
     rows = [row for row in splits[delimiter][top + 1 :] if any(row)]
     if not rows:
         raise AuditError("the file has no rows of data", "Check that it is the right file.")
-    header, body = splits[delimiter][top], text[sum(map(len, head[: top + 1])) :]
+    header, body = splits[delimiter][top], pa.py_buffer(text)[lines[top].end() :]
     if delimiter == " ":
-        body = re.sub(r'(?m)("[^"]*")|^ +| +(?=[ \r]|$)', r"\1", body)
+        body = re.sub(rb'(?m)("[^"]*")|^ +| +(?=[ \r]|$)', rb"\1", body.to_pybytes())
     width = Counter(map(len, rows)).most_common(1)[0][0]
     if width == len(header) + 1 and any(row[-1].strip() for row in rows if len(row) == width):
         header = _name_row_names(header, head[top])
     used = sorted({0, *positions(wanted, header)})
     # R quotes every string, the header's too, so there a bare NA is missing.
     quotes_text = head[top].count('"') >= 2 * len(header) - 2 > 0
-    raw, lines = _parse(body.encode(), delimiter, width, used, quotes_text, top + 2)
     decimal = source.decimal or cells.decimal_mark(rows) or ("." if delimiter == "," else None)
-    return build_table(header, raw, lines, decimal, source.missing)
+    layout = _Layout(body, delimiter, width, used, quotes_text, b'"' in text)
+    raw = layout.parse_regular(_fraction_columns(rows, used, decimal), decimal)
+    raw, positions_in_body = (raw, np.arange(len(raw[0]))) if raw else layout.parse_any(top + 2)
+    return build_table(header, raw, positions_in_body + top + 2, decimal, source.missing)
+
+
+def _fraction_columns(rows: list[list[str]], used: list[int], decimal: str | None) -> set[int]:
+    """Columns that start with fractions cannot be identifiers, so Arrow may convert them."""
+    fraction = re.compile(rf"-?\d*{re.escape(decimal or '')}\d+")
+    return {
+        i
+        for i in used
+        if decimal and any(fraction.fullmatch(row[i]) for row in rows if i < len(row))
+    }
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -98,41 +113,70 @@ def _name_row_names(header: list[str], line: str) -> list[str]:
     return ["", *header]
 
 
-def _parse(
-    body: bytes, delimiter: str, width: int, used: list[int], quotes_text: bool, first_line: int
-) -> tuple[dict[int, pa.Array], np.ndarray]:
-    """The used columns as text, and each row's line."""
-    irregular: list[arrow_csv.InvalidRow] = []
+@dataclass(frozen=True)
+class _Layout:
+    body: pa.Buffer | bytes
+    delimiter: str
+    width: int
+    used: list[int]
+    quotes_text: bool
+    has_quotes: bool
 
-    def set_aside(row: arrow_csv.InvalidRow) -> str:
-        irregular.append(row)
-        return "skip"
+    def parse_regular(self, numeric: set[int], decimal: str | None) -> dict[int, pa.Array] | None:
+        """On all cores. None if any row or number is irregular, which `parse_any` can place."""
+        try:
+            return self._parse(numeric, decimal or ".", None)
+        except pa.ArrowInvalid:
+            return None
 
-    names = [str(i) for i in used]
-    parsed = arrow_csv.read_csv(
-        pa.BufferReader(body),
-        arrow_csv.ReadOptions(
-            column_names=[str(i) for i in range(width)], use_threads=False, block_size=1 << 24
-        ),
-        arrow_csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), include_columns=names,
-            include_missing_columns=True, null_values=["NA"], strings_can_be_null=quotes_text,
-            quoted_strings_can_be_null=False,
-        ),
-    )  # fmt: skip
-    for row in irregular:
-        if not _is_remark(row.text, delimiter):
-            raise AuditError(
-                f"this line has {row.actual_columns} fields where the others have {width}",
-                "Mend or delete it. Text that holds the delimiter needs quotes round it.",
-                where=f"line {first_line + row.number - 1}",
-            )
-    lines = np.delete(np.arange(len(parsed) + len(irregular)), [r.number - 1 for r in irregular])
-    return {i: parsed[str(i)] for i in used}, lines + first_line
+    def parse_any(self, first_line: int) -> tuple[dict[int, pa.Array], np.ndarray]:
+        """The used columns as text, and each row's position among the lines."""
+        irregular: list[arrow_csv.InvalidRow] = []
+
+        def set_aside(row: arrow_csv.InvalidRow) -> str:
+            irregular.append(row)
+            return "skip"
+
+        raw = self._parse(set(), ".", set_aside)
+        for row in irregular:
+            if not _is_remark(row.text, self.delimiter):
+                raise AuditError(
+                    f"this line has {count(row.actual_columns, 'field')} where the others have "
+                    f"{self.width}",
+                    "Mend or delete it. Text that holds the delimiter needs quotes round it.",
+                    where=f"line {first_line + row.number - 1}",
+                )
+        skipped = [row.number - 1 for row in irregular]
+        return raw, np.delete(np.arange(len(raw[0]) + len(skipped)), skipped)
+
+    def _parse(
+        self, numeric: set[int], decimal: str, handler: Callable | None
+    ) -> dict[int, pa.Array]:
+        types = {str(i): pa.float64() if i in numeric else pa.string() for i in self.used}
+        parsed = arrow_csv.read_csv(
+            pa.BufferReader(self.body),
+            arrow_csv.ReadOptions(
+                column_names=[str(i) for i in range(self.width)],
+                use_threads=handler is None,
+                block_size=1 << 22,
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.delimiter,
+                newlines_in_values=self.has_quotes,
+                ignore_empty_lines=False,
+                invalid_row_handler=handler,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                include_missing_columns=True,
+                decimal_point=decimal,
+                null_values=[*cells.ALWAYS_MISSING, "NA"],
+                strings_can_be_null=self.quotes_text,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+        return {i: parsed[str(i)] for i in self.used}
 
 
 def _is_remark(line: str, delimiter: str) -> bool:

@@ -213,7 +213,7 @@ def _terms(tokens: Sequence[Atom | str]) -> tuple[list[Atom], list[tuple[int, ..
     except (FormulaicError, RecursionError, ValueError, StopIteration) as error:
         raise AuditError(
             "the formula's right-hand side cannot be read",
-            "Join terms with +, : or *, put names with spaces in backticks and arithmetic in I(...).",
+            "Join terms with +, : or *. Put names with spaces in backticks, arithmetic in I(...).",
         ) from error
     if any(term != ["1"] and not all(f.startswith("v") for f in term) for term in parsed):
         raise AuditError("the formula multiplies a term by a number", "Write it as I(2 * x).")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -45,10 +46,14 @@ def build_table(
     missing: Sequence[str],
 ) -> Table:
     """`raw` holds the columns in use and the first, where a totals row has its label."""
-    typed = {
-        i: values if pa.types.is_floating(values.type) else cells.typed(values, decimal, missing)
-        for i, values in raw.items()
-    }
+
+    def convert(values: pa.Array) -> pa.Array:
+        return (
+            values if pa.types.is_floating(values.type) else cells.typed(values, decimal, missing)
+        )
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        typed = dict(zip(raw, pool.map(convert, raw.values())))
     keep = np.zeros(len(lines), bool)
     for values in raw.values():
         text = pa.types.is_string(values.type)
@@ -78,6 +83,8 @@ def _is_sum(values: Array, row: int) -> bool | None:
     """None where the cell is empty."""
     if np.isnan(values[row]):
         return None
+    if (np.abs(values[: min(row, 1000)]) >= abs(values[row])).any():
+        return False
     above = values[:row][np.isfinite(values[:row])]
     return bool(np.count_nonzero(above) >= 8 and np.isclose(above.sum(), values[row], 1e-4, 0)
                 and abs(values[row]) > np.abs(above).max())  # fmt: skip

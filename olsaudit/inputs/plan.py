@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from olsaudit.errors import AuditError
 from olsaudit.inputs import expressions
+from olsaudit.inputs.evaluation import evaluate
 from olsaudit.inputs.expressions import Expression
 from olsaudit.inputs.formula import Formula, parse_formula
 from olsaudit.inputs.table import Table
@@ -66,7 +67,7 @@ def parse_derived(source: Source) -> dict[str, Expression]:
 def add_derived(table: Table, source: Source) -> None:
     for name, expression in parse_derived(source).items():
         try:
-            table.derived[name] = expression.evaluate(table).rename(name)
+            table.derived[name] = evaluate(expression, table).rename(name)
         except AuditError as error:
             raise error.at(f"[derive] {name}") from None
         table.labels.pop(name, None)

@@ -77,7 +77,7 @@ def _read_r(path: Path, wanted: Wanted, source: Source) -> Table:
     labels: dict[int, tuple[str, dict]] = {}
 
     def labelled(values: object, attributes: dict) -> pd.Series:
-        column, codes = pd.Series(values), attributes.get("labels")
+        column, codes = pd.Series(values), attributes.get("labels", ())
         named = (
             zip(codes.values, codes.coords[codes.dims[0]].values)
             if hasattr(codes, "coords")
@@ -129,7 +129,8 @@ def read_table(path: Path, wanted: Wanted, source: Source) -> Table:
             beside = [p.name for p in path.parent.glob("*") if p.suffix.lower() in READERS]
             raise AuditError(
                 "there is no such data file",
-                f"Paths in a spec start from its folder. {suggest(path.name, beside, 'data files there')}",
+                "Paths in a spec start from its folder. "
+                + suggest(path.name, beside, "data files there"),
             )
         if path.suffix.lower() not in READERS:
             raise AuditError("this file type is not supported", f"Use one of {' '.join(READERS)}.")

@@ -10,6 +10,7 @@ import pandas as pd
 
 from olsaudit.design import Dropped, Grouping
 from olsaudit.errors import AuditError
+from olsaudit.inputs.evaluation import evaluate
 from olsaudit.inputs.expressions import Expression
 from olsaudit.inputs.table import Table, as_levels, is_text
 from olsaudit.numerics import Array
@@ -65,7 +66,7 @@ class Sample:
             raise AuditError(f"no rows are left ({steps})", "Check the filter and these columns.")
 
     def filter(self, subset: Expression) -> None:
-        holds = self.table.numbers(subset.evaluate(self.table))
+        holds = self.table.numbers(evaluate(subset, self.table))
         if not np.isin(holds[~np.isnan(holds)], (0, 1)).all():
             raise AuditError(
                 f"`subset` is not a true-or-false test: `{subset.text}`", "Compare, as in x > 0."
@@ -83,7 +84,7 @@ class Sample:
     def factor(self, expression: Expression, name: str = "") -> Factor:
         name = expression.column or name
         if name not in self._factors:
-            values = as_levels(expression.evaluate(self.table))
+            values = as_levels(evaluate(expression, self.table))
             codes, uniques = pd.factorize(values, sort=True)
             levels = np.array(uniques.tolist(), dtype=object)
             if is_text(values) and not isinstance(values.dtype, pd.CategoricalDtype):

@@ -131,7 +131,7 @@ def from_dummies(dummies: Sequence[Array], labels: Sequence[str]) -> Grouping:
     active = np.sum(dummies, axis=0)
     if active.max() > 1:
         raise AuditError(
-            f"the treatments {names(labels)} are not exclusive: {(active > 1).sum():,} rows have several",
+            f"the treatments {names(labels)} are not exclusive in {(active > 1).sum():,} rows",
             "Make each combination its own arm with [derive].",
         )
     codes = np.sum([k * dummy for k, dummy in enumerate(dummies, 1)], axis=0).astype(np.intp)

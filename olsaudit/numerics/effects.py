@@ -213,7 +213,9 @@ class Absorbed(Constant):
         for i, j in combinations([self._first, *self._others], 2):
             table = self._tables[j] if i == self._first else self._tabulate(i, j, self._rows)
             size, ends = sum(table.shape), np.pad(table.indptr, (0, self.sizes[j]), "edge")
-            graph = sparse.csr_array((table.data, table.indices + self.sizes[i], ends), (size, size))
+            graph = sparse.csr_array(
+                (table.data, table.indices + self.sizes[i], ends), (size, size)
+            )
             empty = self.sizes[i] + self.sizes[j] - self.levels[i] - self.levels[j]
             parts = connected_components(graph, directed=False, return_labels=False) - empty
             redundant[j] = max(redundant[j], parts)

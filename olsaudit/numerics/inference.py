@@ -25,7 +25,7 @@ class Estimate:
 
     @property
     def excludes_zero(self) -> bool:
-        return self.low > 0 or self.high < 0
+        return self.se > 0 and (self.low > 0 or self.high < 0)
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Inference:
             return self.factor * float(influence @ self.pull(influence))
         sums = [np.bincount(codes, influence) for codes in self.clusters]
         parts = [float(total @ total) for total in sums]
+        if max(parts[:2]) < 1e-16 * (influence @ influence):
+            return 0.0  # the influences cancel within every cluster, as with two clusters in a 2x2
         combined = sum(parts[:2]) - sum(parts[2:])
         # A two-way variance can come out negative; the larger one-way variance then stands in.
         return self.factor * (combined if combined > 0 else max(parts[:2]))

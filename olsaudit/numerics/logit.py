@@ -83,7 +83,12 @@ def binary_propensity(
             )  # fmt: skip
         except np.linalg.LinAlgError:
             return None
-    return expit(basis.index(result.params)) if result.mle_retvals["converged"] else None
+    if not (result.mle_retvals["converged"] and np.isfinite(result.params).all()):
+        return None
+    # Newton's method can also stop because separated rows have reached exactly 0 or 1.
+    score = expit(logit.exog @ result.params)
+    information = (logit.exog.T * (weights / weights.sum() * score * (1 - score))) @ logit.exog
+    return expit(basis.index(result.params)) if np.linalg.eigvalsh(information)[0] > 1e-10 else None
 
 
 def multinomial(basis: Array, arms: Array, weights: Array) -> tuple[Array, Array] | None:

@@ -96,6 +96,10 @@ class Fit:
     def within_tss(self) -> float:
         return float((self.projection.base.r[:, OUTCOME] ** 2).sum())
 
+    def largest_possible(self, column: int) -> float:
+        """A bound on the coefficient, which gives the scale of its rounding errors."""
+        return float(np.sqrt(self.within_tss * self.projection.bread[column, column]))
+
     @property
     def is_exact(self) -> bool:
         return bool(np.sqrt(self.rss) <= self.projection.base.floors[OUTCOME])

@@ -48,8 +48,7 @@ def row_slopes(fit: Fit, column: int, partialled: Array | None = None) -> RowSlo
 def summarise(fit: Fit, column: int, rows: RowSlopes) -> Slopes:
     model, beta = fit.model, fit.beta[column]
     mean = float(rows.weight @ rows.slope)
-    scale = np.sqrt(fit.within_tss * fit.projection.bread[column, column])
-    check_adds_up("weighted mean of the row slopes", mean, beta, scale)
+    check_adds_up("weighted mean of the row slopes", mean, beta, fit.largest_possible(column))
     total = model.weights.sum()
     sloped = total if rows.has_slope.all() else model.weights @ rows.has_slope
     return Slopes(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,31 @@ from jinja2 import ChoiceLoader, FileSystemLoader, StrictUndefined, TemplateErro
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup, escape
 
-from olsaudit import templates as built_in
 from olsaudit import text
 from olsaudit.errors import AuditError
 from olsaudit.rules import RULES
 
-BUILT_IN = Path(built_in.__file__).parent
+BUILT_IN = Path(str(files("olsaudit.templates")))
 CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 NAME = re.compile("`([^`]+)`")
 LATEX = {
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
-    "*": "{*}", "−": "$-$", "×": r"$\times$", "²": "$^2$", "\n": " ",
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "−": "$-$",
+    "×": r"$\times$",
+    "²": "$^2$",
+    "\n": " ",
     **{char: "\\" + char for char in "&%$#_{}"},
-}  # fmt: skip
+}
 
 
 def printable(value: object) -> str:
@@ -73,8 +83,14 @@ def _environment(language: str, overrides: Path | None) -> SandboxedEnvironment:
     ]
     delimiters: dict[str, Any] = {}
     if language == "tex":  # braces and %s are LaTeX's own
-        delimiters = {"block_start_string": "<%", "block_end_string": "%>", "variable_start_string": "<<",
-                      "variable_end_string": ">>", "comment_start_string": "<#", "comment_end_string": "#>"}  # fmt: skip
+        delimiters = {
+            "block_start_string": "<%",
+            "block_end_string": "%>",
+            "variable_start_string": "<<",
+            "variable_end_string": ">>",
+            "comment_start_string": "<#",
+            "comment_end_string": "#>",
+        }
     # Sandboxed, because a repository under review can bring templates of its own.
     environment = SandboxedEnvironment(
         loader=ChoiceLoader(

@@ -55,7 +55,7 @@ def _status(status: str) -> Cell:
 def _entries(model: ModelAudit) -> Iterator[Entry]:
     """(section, row, cell). Sections order the rows, and their tens digit is the panel."""
     results, sample = model.diagnostics, model.diagnostics["sample"]
-    regressors = [term for term in model.coefficients if term != "Intercept"]
+    regressors = model.regressors
     shown = (
         list(dict.fromkeys([*model.treatment.terms, *(results["slopes"] or ())]))
         if model.treatment

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -25,7 +25,7 @@ ARMS = (("Untreated", UNTREATED, "o"), ("Treated", TREATED, "s"))
 FULL, HALF = 5.6, 3.15
 LONGEST_LABEL = 30
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "olsaudit",
     "text.parse_math": False,
