@@ -2,8 +2,10 @@ import csv
 import json
 import os
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
+import jsonschema
 import pytest
 from public_data import EXAMPLES
 
@@ -74,6 +76,19 @@ def test_the_whole_cycle(cli, lab):
     code, output, _ = cli("check", "--fail-on", "warning", "--format", "json")
     assert code == 1
     assert "unused_ignore" in output
+
+
+@pytest.mark.skipif("OLSAUDIT_SARIF_SCHEMA" not in os.environ, reason="needs the SARIF schema")
+def test_sarif_validates(cli, lab):
+    shutil.copy("data/training_revised.csv", "data/training.csv")
+    append(lab / "analyses/training.audit.toml", IGNORE)
+    (lab / "a broken one.audit.toml").write_text("[")
+    cli("check", "--format", "json")
+    cli("check", "--format", "json", "--baseline", "olsaudit-reports/summary.json")
+    schema = json.loads(Path(os.environ["OLSAUDIT_SARIF_SCHEMA"]).read_text(encoding="utf-8-sig"))
+    sarif = json.loads((lab / "olsaudit-reports/results.sarif").read_text())
+    assert {"diverges", "not_audited"} <= {r["ruleId"] for r in sarif["runs"][0]["results"]}
+    jsonschema.validate(sarif, schema, format_checker=jsonschema.FormatChecker())
 
 
 def test_no_ignores_disregards_the_tolerance(cli, lab):

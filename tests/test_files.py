@@ -181,6 +181,13 @@ def test_a_row_with_an_extra_field(frame, read, tmp_path):
         read("saved.csv")
 
 
+@pytest.mark.parametrize("change", [lambda h: h.removeprefix("y,"), lambda h: "id," + h])
+def test_a_header_that_does_not_fit_the_rows(frame, read, tmp_path, change):
+    (tmp_path / "saved.csv").write_bytes(lines(frame, lambda h, r: [change(h), *r]))
+    with pytest.raises(AuditError, match="8 fields but the header"):
+        read("saved.csv")
+
+
 def test_an_ambiguous_european_number(frame, read, tmp_path):
     grouped(frame, ".")[["income", "d"]].to_csv(tmp_path / "saved.csv", sep=";", index=False)
     with pytest.raises(AuditError, match=r"line 2: .*`income`.*decimal"):

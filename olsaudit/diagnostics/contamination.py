@@ -238,7 +238,11 @@ def _sized(gap: Estimate, tolerance: float) -> str:
 def _no_overlap(shared: OverlapSample) -> Finding:
     levels = [
         f"{count(lost.levels, 'level')} of `{lost.factor}`"
-        + (f" ({names(lost.named, overlap.MOST_NAMED)})" if lost.named else "")
+        + (
+            f" ({'among them ' * (len(lost.named) < lost.levels)}{names(lost.named, 12)})"
+            if lost.named
+            else ""
+        )
         for lost in shared.dropped_levels
     ]
     left_out = []

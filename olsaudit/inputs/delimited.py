@@ -76,8 +76,7 @@ def read_delimited(path: Path, wanted: Collection[str] | None, source: Source) -
     if delimiter == " ":
         body = re.sub(rb'(?m)("[^"]*")|^ +| +(?=[ \r]|$)', rb"\1", body.to_pybytes())
     width = Counter(map(len, rows)).most_common(1)[0][0]
-    if width == len(header) + 1 and any(row[-1].strip() for row in rows if len(row) == width):
-        header = _name_row_names(header, head[top])
+    header = _aligned(header, head[top], [row for row in rows if len(row) == width])
     used = sorted({0, *positions(wanted, header)})
     # R quotes every string, the header's too, so there a bare NA is missing.
     quotes_text = head[top].count('"') >= 2 * len(header) - 2 > 0
@@ -103,14 +102,21 @@ def _split(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _name_row_names(header: list[str], line: str) -> list[str]:
-    """R's write.table gives its row names no header; it is known by its quotes."""
-    if not line.startswith('"'):
+def _aligned(header: list[str], line: str, rows: list[list[str]]) -> list[str]:
+    """Empty fields at the end are harmless. Any other mismatch could shift the columns."""
+
+    def filled(row: list[str]) -> int:
+        return max((i + 1 for i, cell in enumerate(row) if cell.strip()), default=0)
+
+    needed = max(map(filled, rows))
+    if needed == len(header) + 1 and line.startswith('"'):
+        return ["", *header]  # R's write.table gives its row names no header
+    if needed > len(header) or len(rows[0]) < filled(header):
         raise AuditError(
-            f"the rows have {len(header) + 1} fields but the header has {len(header)} names",
-            "Add the missing name to the header.",
+            f"the rows have {count(len(rows[0]), 'field')} but the header has {len(header)} names",
+            "Give each column one name, and put quotes round text that holds the delimiter.",
         )
-    return ["", *header]
+    return header
 
 
 @dataclass(frozen=True)
