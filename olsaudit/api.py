@@ -52,6 +52,8 @@ def audit(
         keys["formula"] = formula
     spec = parse_spec(keys)
     plan = Plan.of(spec.models[0], spec.source)
+    if fitted and not plan.variables <= fitted.own_columns:
+        plan = replace(plan, portable=False)
     table = Table.from_frame(source, plan.columns)
     table.decimal = spec.source.decimal or table.decimal
     table.blank_out(spec.source.missing)

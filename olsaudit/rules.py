@@ -22,7 +22,7 @@ class Rule:
 
 RULES = {
     "diverges": Rule(
-        "The coefficient is not the claimed average effect",
+        "The coefficient differs from the target effect",
         "error",
         "The coefficient differs from the target by more than chance and by more than the "
         "tolerance, so reading it as the target misstates the effect.",
@@ -31,7 +31,7 @@ RULES = {
         f"{SLOCZYNSKI} {IMPLIED}",
     ),
     "at_risk": Rule(
-        "The coefficient may be far from the claimed average effect",
+        "The coefficient may be far from the target effect",
         "warning",
         "OLS weights the groups very differently from the target, and the estimated gap is large, "
         "though too noisy to be sure of.",

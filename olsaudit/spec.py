@@ -148,7 +148,7 @@ class Spec(Struct):
                 "`data` is a network address, and olsaudit never fetches one",
                 "Download the file and give its path.",
             )
-        return spec_path.parent / Path(self.source.data.replace("\\", "/")).expanduser()
+        return spec_path.parent / self.source.data.replace("\\", "/")
 
     def without_leniency(self) -> "Spec":
         """As a referee would run it: without the author's ignores and tolerance."""

@@ -91,6 +91,12 @@ def test_sarif_validates(cli, lab):
     jsonschema.validate(sarif, schema, format_checker=jsonschema.FormatChecker())
 
 
+def test_a_version_1_baseline_opens(cli, lab):
+    stored = Path(__file__).parent / "data" / "summary_v1.json"
+    code, output, _ = cli("check", "--format", "json", "--baseline", stored)
+    assert (code, output.count("\n")) == (0, 1)
+
+
 def test_no_ignores_disregards_the_tolerance(cli, lab):
     shutil.copy("data/training_revised.csv", "data/training.csv")
     append(lab / "analyses/training.audit.toml", "tolerance = 99")

@@ -132,6 +132,11 @@ def test_singletons_are_dropped_repeatedly(frame):
     assert audit(pd.concat([frame, chain]), "y ~ d + x | firm + g", singletons="keep")["n"] == 303
 
 
+def test_huge_frequency_weights(frame):
+    model = audit(frame.assign(w=frame.w * 10**9), weights="w", weight_type="frequency")
+    assert model["n"] == frame.w.sum() * 10**9
+
+
 def test_few_clusters(frame):
     assert "few_clusters" not in rules(audit(frame, cluster="firm"))
     assert "few_clusters" in flags(audit(frame, cluster="g"))

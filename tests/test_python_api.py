@@ -49,6 +49,28 @@ def test_statsmodels_on_arrays_and_with_missing_rows(data):
     assert result.rows().index.equals(data.index.drop("r3"))
 
 
+def test_a_fitted_models_alphabetical_reference_does_not_flip_the_arms(data):
+    named = data.assign(d=data.d.map({0: "Untreated", 1: "Treated"}))
+    fitted = smf.ols("y ~ d + x + z", named).fit(cov_type="HC1")
+    assert_same(olsaudit.audit(fitted, treatment="d").to_dict(), audit(data), COMPARED)
+    with pytest.raises(olsaudit.AuditError, match="baseline"):
+        olsaudit.audit(smf.ols("y ~ C(d) + x", data.assign(d=2 - data.d)).fit(), treatment="d")
+
+
+@pytest.mark.parametrize(
+    ("formula", "has_code"), [("y ~ C(d) + x", True), ("y ~ d + np.log(x)", False)]
+)
+def test_a_fitted_model_gets_code_only_in_the_callers_columns(data, formula, has_code):
+    data["y"] = data.d * (1 + data.b) + data.cl / 30
+    fitted = smf.wls(formula, data, weights=data.w).fit()
+    model = olsaudit.audit(fitted, treatment="d", tolerance=1e-9, target="ATT").to_dict()
+    advice, scope = model["advice"]["targets"]["ATT"], {"df": data}
+    assert bool(advice["code"]) == has_code
+    if has_code:
+        exec(advice["code"]["Python"], scope)
+        assert scope["estimate"] == pytest.approx(advice["effect"]["estimate"])
+
+
 @pytest.mark.parametrize("reference", ["", ", Treatment(1)"])
 def test_a_fitted_models_arms(data, reference):
     fitted = smf.ols(f"y ~ C(arm{reference}) + z", data).fit(cov_type="HC1")

@@ -12,7 +12,7 @@ class Recommendation:
     effect: Estimate
     supported_rows_only: bool
     extrapolates: bool
-    # By language; empty where a few lines cannot select the supported rows.
+    # By language; empty where a few lines would not give the same number.
     code: dict[str, str]
 
 

@@ -15,6 +15,7 @@ from olsaudit.numerics.inference import Estimate
 from olsaudit.text import count, number, percent
 
 MOST_SHARE = 0.1
+MOST_OBSERVATIONS = 1_000_000
 MOST_REFITS = 4
 # In a larger model matrix, the first set that a refit confirms is not narrowed further.
 NARROWED_CELLS = 1_000_000
@@ -64,7 +65,12 @@ def run(case: Case) -> Fragility:
         clusters = _changes(
             case, beta, se, np.ones(len(beta)), lambda g: model.weights * ~np.isin(codes, g)
         )
-    return Fragility(case.coefficient.excludes_zero, MOST_SHARE, rows, clusters)
+    return Fragility(case.coefficient.excludes_zero, _searched_share(case), rows, clusters)
+
+
+def _searched_share(case: Case) -> float:
+    """Less where frequency weights stand for more observations than fit in memory."""
+    return min(MOST_SHARE, max(len(case.model.weights), MOST_OBSERVATIONS) / case.model.n)
 
 
 def _changes(
@@ -75,7 +81,9 @@ def _changes(
     sign, margin = np.sign(full.estimate), full.high - full.estimate
 
     def search(gain: Array, needed: float, changed: Callable[[Estimate], bool]) -> Removal | None:
-        order, predicted = removal_order(gain, copies, needed, max(int(MOST_SHARE * total), 1))
+        order, predicted = removal_order(
+            gain, copies, needed, max(int(_searched_share(case) * total), 1)
+        )
         narrow = case.model.columns.size <= NARROWED_CELLS
         if not (predicted or (narrow and len(order))):
             return None

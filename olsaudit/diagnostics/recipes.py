@@ -21,7 +21,7 @@ def write(case: Case, target: str) -> dict[str, str]:
     """Empty where a few lines would not give the same number."""
     keys = {arm: _support_keys(case, arm) for arm in PREDICTING[target]}
     treated = _treated_test(case)
-    if treated is None or case.spec.sample or any(found is None for found in keys.values()):
+    if treated is None or not case.plan.portable or any(found is None for found in keys.values()):
         return {}
     return {
         language: _Script(case, dialect).write(
@@ -45,6 +45,10 @@ def _support_keys(case: Case, arm: int) -> list[str] | None:
     """Variables whose values must be seen in `arm`; None if that does not explain its support."""
     rows, unseen = case.arms[arm].rows, case.unseen_in(arm)
     keys = [name for name in unseen if name in _variables(case)]
+    if any("singleton" in step.reason for step in case.design.ledger):
+        # The lines keep singletons, whose levels the other arm lacks.
+        unseen = {g.name: np.zeros(len(rows), bool) for g in case.design.absorbed} | unseen
+        keys = list(dict.fromkeys([*keys, *(g.name for g in case.design.absorbed)]))
     explained = reduce(np.logical_or, (unseen[name] for name in keys), np.zeros(len(rows), bool))
     return (
         keys

@@ -23,6 +23,8 @@ class Unpacked:
     keys: dict[str, Any]
     # The formula as its author wrote it, if any.
     formula: str | None
+    # The columns that the caller's own data have.
+    own_columns: set[str]
     # Where the design had to be built again: the residuals that show it to be the same.
     residuals: Array | None = None
 
@@ -74,19 +76,19 @@ def _from_statsmodels(result: Any, data: pd.DataFrame | None, errors_given: bool
     frame, formula = _rebuild(design, model.endog_names, model.endog, original)
     keys: dict[str, Any] = {"formula": formula}
     if type(model).__name__ == "WLS":
-        frame["(weights)"] = model.weights
-        keys |= {"weights": "(weights)", "weight_type": "analytic"}
+        weights = _adopt(frame, model.weights, "(weights)")
+        keys |= {"weights": weights, "weight_type": "analytic"}
     if errors_given:
         pass
     elif result.cov_type == "cluster":
         groups = np.asarray(result.cov_kwds["groups"]).reshape(len(frame), -1).T
-        keys["cluster"] = [f"(cluster {way})" for way in range(1, len(groups) + 1)]
-        frame = frame.assign(**dict(zip(keys["cluster"], groups)))
+        keys["cluster"] = [_adopt(frame, ids, f"(cluster {i})") for i, ids in enumerate(groups, 1)]
     elif result.cov_type.upper() in ("NONROBUST", "HC0", "HC1", "HC2", "HC3"):
         keys["vcov"] = result.cov_type.upper().replace("NONROBUST", "iid")
     else:
         raise _unknown_errors(result.cov_type)
-    return Unpacked(frame, keys, getattr(model, "formula", None))
+    own = set() if original is None else set(map(str, original.columns))
+    return Unpacked(frame, keys, getattr(model, "formula", None), own)
 
 
 def _matching_rows(data: Any, index: pd.Index) -> pd.DataFrame | None:
@@ -130,7 +132,7 @@ def _from_pyfixest(model: Any, data: pd.DataFrame | None, errors_given: bool) ->
         keys["vcov"] = vcov.replace("hetero", "HC1")
     else:
         raise _unknown_errors(vcov)
-    return Unpacked(frame, keys, model._fml, np.asarray(model.resid()))
+    return Unpacked(frame, keys, model._fml, set(original.columns), np.asarray(model.resid()))
 
 
 def _context(model: Any) -> dict[str, Any]:
@@ -167,17 +169,28 @@ def _rebuild(
             columns |= {name: design[name].to_numpy() for name in members}
             written += [f"`{name}`" for name in members]
             continue
-        matched = [DUMMY.fullmatch(name) for name in members]
-        levels = [_tidy(found[3] or found[4]) for found in matched if found]
-        left_out = ~dummies.any(axis=1)
-        first = _tidy(str(columns[term][int(left_out.argmax())])) if term in columns else "(base)"
-        codes = np.where(left_out, 0, dummies.argmax(axis=1) + 1)
-        columns[term] = pd.Categorical.from_codes(codes, [first, *levels])
-        written.append(f"C(`{term}`, ref={first!r})")
+        codes = np.where(dummies.any(axis=1), dummies.argmax(axis=1) + 1, 0)
+        if term not in columns or len(pd.unique(columns[term])) != len(members) + 1:
+            found = [DUMMY.fullmatch(name) for name in members]
+            levels = ["(base)", *(each[3] or each[4] for each in found if each)]
+            columns[term] = pd.Categorical.from_codes(codes, levels)
+        values_in_order = pd.Series(columns[term])
+        base, first = values_in_order.iloc[
+            [codes.argmin(), values_in_order.argsort().iloc[0]]
+        ].tolist()
+        # A reference that is merely first in the alphabet says nothing of who is untreated.
+        written.append(f"C(`{term}`)" if base == first else f"C(`{term}`, ref={base!r})")
     columns[outcome] = values
     formula = f"`{outcome}` ~ {' + '.join([str(int(intercept)), *written])}"
     return pd.DataFrame(columns, index=design.index, copy=False), formula
 
 
-def _tidy(level: str) -> str:
-    return re.sub(r"^(-?\d+)\.0$", r"\1", level)
+def _adopt(frame: pd.DataFrame, values: Array, fallback: str) -> str:
+    """The name of the column that holds these values, which is added if there is none."""
+    for name in frame.columns:
+        if frame[name].dtype.kind == np.asarray(values).dtype.kind and np.array_equal(
+            frame[name], values
+        ):
+            return name
+    frame[fallback] = values
+    return fallback

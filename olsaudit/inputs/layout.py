@@ -84,9 +84,7 @@ class Layout:
                 atom.name, (values > ends[0]).astype(np.intp), levels, labels, in_formula=True
             )
         if grouping.size > 1:
-            grouping = treatments.as_arms(
-                grouping, atom.reference if baseline is None else baseline
-            )
+            grouping = treatments.as_arms(grouping, baseline, atom.reference is not None)
         if grouping.size == 1:
             raise AuditError(
                 f"the treatment `{grouping.name}` never varies in the sample",

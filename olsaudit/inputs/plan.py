@@ -18,11 +18,16 @@ class Plan:
     formula: Formula
     subset: Expression | None
     derived: Mapping[str, Expression]
+    # False if code that starts from the user's own data could not rebuild the sample.
+    portable: bool
 
     @classmethod
     def of(cls, spec: ModelSpec, source: Source) -> "Plan":
         subset = expressions.parse(spec.subset) if spec.subset.strip() else None
-        return cls(spec, parse_formula(spec.formula, source.sets), subset, parse_derived(source))
+        formula = parse_formula(spec.formula, source.sets)
+        return cls(
+            spec, formula, subset, parse_derived(source), not (spec.sample or source.missing)
+        )
 
     @property
     def clusters(self) -> list[list[str]]:

@@ -81,7 +81,7 @@ def with_first(grouping: Grouping, code: int) -> Grouping:
     return replace(grouping, codes=np.argsort(order)[grouping.codes], levels=grouping.levels[order])
 
 
-def as_arms(grouping: Grouping, baseline: Any) -> Grouping:
+def as_arms(grouping: Grouping, baseline: Any, has_reference: bool) -> Grouping:
     """With the baseline first. Two levels are never guessed at, since the sign hangs on it."""
     name, keys = grouping.name, [grouping.key(code) for code in range(min(grouping.size, 999))]
     if grouping.size > MAX_ARMS:
@@ -95,13 +95,13 @@ def as_arms(grouping: Grouping, baseline: Any) -> Grouping:
             f'Add missing = ["{doubtful[0]}"] at the top of the spec, or rename the level.',
         )
     if len({fold(key) for key in keys}) < len(keys):
-        return as_arms(_merge_spellings(grouping), baseline)
+        return as_arms(_merge_spellings(grouping), baseline, has_reference)
     if baseline is not None:
         return with_first(grouping, find_level(grouping, baseline, "the baseline"))
     plain = [code for code, key in enumerate(keys) if fold(key) in PLAIN_BASELINES]
-    if len(plain) == 1:
+    if len(plain) == 1 and (grouping.size == 2 or not has_reference):
         return with_first(grouping, plain[0])
-    if grouping.size == 2:
+    if grouping.size == 2 and not has_reference:
         raise AuditError(
             f"it is not plain which level of `{name}` is untreated: {_level_list(grouping)}",
             "Name the untreated one with `baseline`.",
@@ -113,7 +113,8 @@ def _merge_spellings(grouping: Grouping) -> Grouping:
     """Yes and yes are one arm."""
     folded = [fold(level) for level in grouping.levels]
     _, first, merged = np.unique(folded, return_index=True, return_inverse=True)
-    return replace(grouping, codes=merged[grouping.codes], levels=grouping.levels[first])
+    tidy = replace(grouping, codes=merged[grouping.codes], levels=grouping.levels[first])
+    return with_first(tidy, merged[0])
 
 
 def two_valued(values: Array) -> tuple[float, float] | None:

@@ -11,7 +11,7 @@ from olsaudit.report.story import STATUS_NAMES, tell
 from olsaudit.results import Study
 
 TEMPLATES = {"html": "report.html.j2", "md": "report.md.j2", "tex": "table.tex.j2"}
-MOST_ILLUSTRATED = 2
+MOST_ILLUSTRATED = 1
 MOST_IN_FULL = 8
 
 
@@ -20,17 +20,14 @@ def render_document(study: Study, language: str, templates: Path | None) -> str:
     by_need = sorted(study.audits, key=lambda model: max(model.rank, 1))[::-1]
     chosen = [m for m in by_need if m.figures is None]
     asked = {m.name for m in by_need if m.figures}
+    in_full = by_need if len(by_need) <= MOST_IN_FULL else chosen[:MOST_ILLUSTRATED]
     context = {
         "study": study,
         "stories": {model.name: tell(model) for model in study.audits},
         "tables": paper_tables(study),
         "status_names": STATUS_NAMES,
         "illustrated": asked | {m.name for m in chosen[:MOST_ILLUSTRATED]},
-        "in_full": asked
-        | {
-            m.name
-            for m in by_need[: MOST_IN_FULL if len(by_need) <= MOST_IN_FULL else MOST_ILLUSTRATED]
-        },
+        "in_full": asked | {m.name for m in in_full},
     }
     if language == "html":
         from olsaudit.report import charts

@@ -22,7 +22,7 @@ P = ParamSpec("P")
 TREATED, UNTREATED, GREEN, AMBER = "#D55E00", "#0072B2", "#009E73", "#E69F00"
 INK, GREY, PALE = "#1c1c1c", "#767676", "#e6e6e6"
 ARMS = (("Untreated", UNTREATED, "o"), ("Treated", TREATED, "s"))
-FULL, HALF = 5.6, 3.15
+FULL, HALF = 5.0, 3.15
 LONGEST_LABEL = 30
 
 STYLE: dict[Any, Any] = {

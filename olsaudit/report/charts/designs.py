@@ -67,7 +67,7 @@ def weight_map(panel: Panel) -> Axes:
 
 @chart
 def bacon(panel: Panel, coefficient: float) -> Axes:
-    ax = axes(FULL, 2.4, "Weight in the coefficient", "2×2 estimate", top=0.42)
+    ax = axes(FULL, 2.5, "Weight in the coefficient", "2×2 estimate", top=0.58)
     ax.axhline(coefficient, color=INK, lw=0.8, label="Coefficient")
     for kind, (label, colour, marker) in COMPARISONS.items():
         own = sorted((c for c in panel.comparisons if c.kind == kind), key=lambda c: -c.weight)[
@@ -84,7 +84,7 @@ def bacon(panel: Panel, coefficient: float) -> Axes:
             )
     ax.margins(y=0.12)
     as_percent(ax.xaxis)
-    legend_above(ax, 3)
+    legend_above(ax, 2)
     return ax
 
 

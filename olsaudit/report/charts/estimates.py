@@ -43,6 +43,7 @@ def intervals(
     ax.axvline(0, color=GREY, lw=0.6, ls=(0, (3, 2)))
     _draw(ax, values[:1], [0], INK, "D")
     _draw(ax, values[1:], range(1, len(values)), UNTREATED, "o")
+    ax.set_ylim(top=-0.75)
     for row, value in enumerate(values):
         ax.text(value.estimate, row - 0.2, number(value.estimate, value.se), ha="center", size=8)
     return ax
