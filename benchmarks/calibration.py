@@ -18,6 +18,7 @@ BINARY = [
     ("experiment", 0), ("experiment", 0.5), ("strata", 0), ("strata", 1), ("curved", 0),
     ("thin_strata", 0), ("weighted", 0), ("clustered", 0), ("clustered", 1),
     ("few_treated_clusters", 0), ("two_way_clustered", 0), ("staggered", 0), ("staggered", 0.5),
+    ("few_never_treated", 0),
 ]  # fmt: skip
 ARMS = [("arms", 0), ("arms", 1), ("thin_arms", 0)]
 STATUSES = ["close", "inconclusive", "at_risk", "diverges", "not_identified"]

@@ -93,10 +93,10 @@ def weighted(rng, h):
     return frame.assign(w=rng.lognormal(0, 0.7, len(frame))), keys | {"weights": "w"}
 
 
-def staggered(rng, h, units=60, periods=10):
+def staggered(rng, h, units=60, periods=10, starts=(2, 4, 6, 8, 99)):
     """Four cohorts and a fifth of the units never treated; the effect grows by h each period."""
     unit, year = np.divmod(np.arange(units * periods), periods)
-    start = np.array([2, 4, 6, 8, 99])[unit % 5]
+    start = np.array(starts)[unit % len(starts)]
     noise = rng.normal(size=(units, periods))
     for t in range(1, periods):
         noise[:, t] = 0.5 * noise[:, t - 1] + np.sqrt(0.75) * noise[:, t]
@@ -105,6 +105,11 @@ def staggered(rng, h, units=60, periods=10):
         rng, {"unit": unit, "year": year}, year >= start, y0, 1 + h * (year - start), noise.ravel()
     )
     return frame, {"formula": "y ~ d | unit + year", "cluster": "unit"}
+
+
+def few_never_treated(rng, h):
+    """With a tenth never treated, the negative weights sum to well over 0.1."""
+    return staggered(rng, h, starts=(2, 2, 4, 4, 6, 6, 8, 8, 8, 99))
 
 
 def arms(rng, h, n=3000, count=2):

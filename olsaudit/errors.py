@@ -7,12 +7,15 @@ from difflib import get_close_matches
 class AuditError(Exception):
     """Input that cannot be audited: what is wrong, where, and how to mend it.
 
-    `value` quotes the data. It is shown to the user but kept out of reports, which get shared.
+    `value` quotes the data, and so may `hint`. Both are shown to the user but kept out of
+    reports, which get shared.
     """
 
-    def __init__(self, what: str, fix: str = "", *, where: str = "", value: str = "") -> None:
+    def __init__(
+        self, what: str, fix: str = "", *, where: str = "", value: str = "", hint: str = ""
+    ) -> None:
         super().__init__(what)
-        self.what, self.fix, self.where, self.value = what, fix, where, value
+        self.what, self.fix, self.where, self.value, self.hint = what, fix, where, value, hint
 
     def at(self, place: str) -> "AuditError":
         self.where = ", ".join(filter(None, [place, self.where]))
@@ -23,7 +26,8 @@ class AuditError(Exception):
         return self._message("")
 
     def __str__(self) -> str:
-        return self._message(f" ({self.value})" if self.value else "")
+        message = self._message(f" ({self.value})" if self.value else "")
+        return f"{message} {self.hint}".strip()
 
     def _message(self, value: str) -> str:
         place = f"{self.where}: " if self.where else ""

@@ -140,6 +140,13 @@ def test_reports_are_the_same_for_any_workers(cli, lab):
     assert contents(lab / "one") == contents(lab / "two") == contents(lab / "cluster")
 
 
+def test_a_headerless_files_first_row_stays_out_of_the_summaries(cli, spec, tmp_path):
+    (tmp_path / "bare.csv").write_text("SECRET,1,2\nother,3,4\n")
+    spec(data="bare.csv")
+    assert "SECRET" in cli("check", "--out", "out")[2]
+    assert not any(b"SECRET" in content for content in contents(tmp_path / "out").values())
+
+
 def test_broken_specs_and_odd_names(cli, spec, tmp_path):
     name = "=cmd|<x>&\\u0001../../up"
     spec(

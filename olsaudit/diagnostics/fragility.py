@@ -137,7 +137,9 @@ def findings(case: Case, result: Fragility) -> Iterator[Finding]:
     rows, clusters = result.rows.sign, result.clusters.sign if result.clusters else None
     one_cluster = clusters is not None and clusters.fewest == 1
     removal, unit = (clusters, "cluster") if one_cluster else (rows, "row")
-    if removal and (one_cluster or removal.share < NOTABLE_SHARE):
+    # A coefficient within its own error of zero has no sign to speak of.
+    signed = abs(case.coefficient.estimate) > case.coefficient.se
+    if signed and removal and (one_cluster or removal.share < NOTABLE_SHARE):
         extreme = result.significant and removal.fewest <= EXTREME_ROWS
         message = (
             f"Dropping {count(removal.dropped, unit)} ({percent(removal.share)}) takes the "

@@ -101,9 +101,10 @@ def _verdict(case: Case, target: str, reference: Reference) -> Verdict:
     weighting, weights = case.optional(aple.run), case.contrast(target).outcome_weights
     gap = None if weights is None else gap_between(case, case.fit, case.ols_weights, weights)
     if case.panel:
-        # A staggered panel's group weights are always lopsided, so they would flag by chance in a
-        # third of constant-effect draws. Its danger is negative weight on treated cells.
-        lopsided = -np.minimum(case.ols_weights[case.treated], 0).sum() > aple.LOPSIDED
+        # A staggered panel's group weights are lopsided by construction. Its danger is negative
+        # weight on treated cells.
+        negative = -np.minimum(case.ols_weights[case.treated], 0).sum()
+        lopsided = round(negative, 9) > aple.LOPSIDED
     else:
         lopsided = weighting is not None and weighting.is_lopsided(target)
     implicit = weighting.effect(target) if weighting else None

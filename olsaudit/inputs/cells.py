@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 # NA and N/A mean missing among numbers, but may be real codes in a text column.
 ALWAYS_MISSING = ["", ".", "#N/A", "#NA", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "<NA>"]
-MAYBE_MISSING = ["NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "None"]
+MAYBE_MISSING = ["NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null"]
 EXTENDED_MISSING = [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
 
 GAP = "[ '’\u00a0\u202f]"

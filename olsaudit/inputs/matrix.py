@@ -108,7 +108,7 @@ def _ambiguous_levels(groupings: Sequence[Grouping]) -> list[Finding]:
     notes = {}
     for grouping in (part for each in groupings for part in each.parts or [each]):
         for code in range(grouping.size) if isinstance(grouping.levels[0], str) else ():
-            if (level := grouping.levels[code]) in MAYBE_MISSING and level != "None":
+            if (level := grouping.levels[code]) in MAYBE_MISSING:
                 message = (
                     f"`{grouping.name}` is `{level}` in {count(grouping.counts[code], 'row')}."
                 )

@@ -80,7 +80,10 @@ class Table:
         found = matches(name, self.header)
         if not found:
             known = [*filter(None, self.header), *self.derived]
-            raise AuditError(f"the data have no column `{name}`", suggest(name, known, "columns"))
+            # In a file with no header, the "names" are the first row's values.
+            raise AuditError(
+                f"the data have no column `{name}`", hint=suggest(name, known, "columns")
+            )
         if len(found) > 1:
             raise AuditError(f"{len(found)} columns are named `{name}`", "Rename all but one.")
         return self.columns[found[0]].rename(name)

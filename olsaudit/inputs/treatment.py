@@ -68,7 +68,7 @@ def find_level(grouping: Grouping, level: Any, key: str) -> int:
             return found[0]
     raise AuditError(
         f"{key} `{level_name(level)}` is not one level of `{grouping.name}` in the sample",
-        f"Its levels are {_level_list(grouping)}.",
+        hint=f"Its levels are {_level_list(grouping)}.",
     )
 
 
@@ -89,7 +89,7 @@ def as_arms(grouping: Grouping, baseline: Any, has_reference: bool) -> Grouping:
             f"the treatment `{name}` has {grouping.size:,} levels; the limit is {MAX_ARMS}",
             "For a dose, write the numeric column without C(...).",
         )
-    if doubtful := [key for key in keys if key in MAYBE_MISSING and key != "None"]:
+    if doubtful := [key for key in keys if key in MAYBE_MISSING]:
         raise AuditError(
             f"the treatment `{name}` has the level `{doubtful[0]}`, which may mean missing",
             f'Add missing = ["{doubtful[0]}"] at the top of the spec, or rename the level.',

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from olsaudit.report.story import STATUS_NAMES
+from olsaudit.report.story import STATUS_NAMES, worst
 from olsaudit.results import ModelAudit, ModelFailure, Study
 from olsaudit.text import count, number, percent
 
@@ -106,10 +106,18 @@ def _entries(model: ModelAudit) -> Iterator[Entry]:
             yield 34, (label, ""), Cell(number(effect.estimate, effect.se))
             yield 34, ("", label), Cell(f"({number(effect.se)})")
         yield 35, (f"OLS as the {target}", ""), _status(verdict.status)
-    for arm in (results["contamination"] or {}).values():
-        yield 36, (f"`{arm.label}` as its own effect", ""), _status(arm.contamination.status)
-        for target, against in arm.verdicts.items():
-            yield 37, (f"`{arm.label}` as the {target}", ""), _status(against.status)
+    if arms := list((results["contamination"] or {}).values()):
+        yield (
+            36,
+            ("Worst arm as its own effect", ""),
+            _status(worst(a.contamination.status for a in arms)),
+        )
+        for target in arms[0].verdicts:
+            yield (
+                37,
+                (f"Worst arm as the {target}", ""),
+                _status(worst(a.verdicts[target].status for a in arms)),
+            )
     if results["dose"]:
         yield 38, ("Dose weights", ""), _status(results["dose"].status)
     yield 39, ("Errors and warnings", ""), Cell(count(len(model.flags)) if model.flags else "None")

@@ -45,7 +45,7 @@ def intervals(
     _draw(ax, values[1:], range(1, len(values)), UNTREATED, "o")
     ax.set_ylim(top=-0.75)
     for row, value in enumerate(values):
-        ax.text(value.estimate, row - 0.2, number(value.estimate, value.se), ha="center", size=8)
+        ax.text(value.estimate, row - 0.25, number(value.estimate, value.se), ha="center", size=8)
     return ax
 
 

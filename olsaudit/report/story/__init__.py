@@ -1,11 +1,11 @@
 """The first page's sentences, which the terminal and the referee's paragraph share."""
 
 from olsaudit.report.story import binary, other_designs
-from olsaudit.report.story.parts import STATUS_NAMES, Story, lead_term
+from olsaudit.report.story.parts import STATUS_NAMES, Story, lead_term, worst
 from olsaudit.results import ModelAudit
 from olsaudit.text import count, interval, number, percent
 
-__all__ = ["STATUS_NAMES", "Story", "tell"]
+__all__ = ["STATUS_NAMES", "Story", "tell", "worst"]
 
 NARRATORS = {
     "arms": other_designs.arms,

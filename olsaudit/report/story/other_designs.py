@@ -9,6 +9,7 @@ from olsaudit.report.story.parts import (
     lead_term,
     no_verdict,
     with_interval,
+    worst,
 )
 from olsaudit.results import ModelAudit
 from olsaudit.text import count, listing, names, number, percent
@@ -68,7 +69,7 @@ def _arm_line(arm: ArmEffects) -> VerdictLine:
     return VerdictLine(
         f"Arm `{arm.label}`",
         f"coefficient {number(arm.ols.estimate, arm.ols.se)}",
-        max((verdict.status for verdict in gaps.values()), key=list(STATUS_NAMES).index),
+        worst(verdict.status for verdict in gaps.values()),
         f"Own effect {number(arm.own.estimate, arm.ols.se)}; {'; '.join(judged)}.",
     )
 

@@ -1,5 +1,6 @@
 """What a model's first page consists of, and the wording that all designs share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from olsaudit.findings import Finding
@@ -44,6 +45,10 @@ class Story:
         judged = [f"{line.subject} ({line.meaning}): {line.sentence}" for line in self.verdicts]
         opening = [self.estimate, self.replication, self.represents]
         return " ".join(filter(None, [*opening, *judged, self.headline, self.cause, self.remedy]))
+
+
+def worst(statuses: Iterable[str]) -> str:
+    return max(statuses, key=list(STATUS_NAMES).index)
 
 
 def with_interval(estimate: Estimate) -> str:
