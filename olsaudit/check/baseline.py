@@ -21,7 +21,7 @@ def load_summary(path: Path) -> Summary:
         raise AuditError(
             f"cannot read the baseline ({error.strerror})", fix, where=path.name
         ) from error
-    except ValueError as error:
+    except (UnicodeDecodeError, msgspec.DecodeError) as error:
         raise AuditError(f"this is not a summary ({error})", fix, where=path.name) from error
     if summary.summary_version > SUMMARY_VERSION:
         raise AuditError(

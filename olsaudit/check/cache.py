@@ -66,7 +66,7 @@ def lookup(folder: Path, key: str | None) -> SpecRecord | None:
             if sealed and all(sha256(folder / n) == h for n, h in entry.files.items())
             else None
         )
-    except (OSError, ValueError):
+    except (OSError, ValueError, msgspec.DecodeError):
         return None
 
 
