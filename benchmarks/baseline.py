@@ -1,6 +1,6 @@
 """The four pyfixest regressions that reach a verdict by hand.
 
-Run as a script, it does so for NSW-CPS:  python benchmarks/baseline.py FILE.csv
+python benchmarks/baseline.py FILE OUTCOME TREATMENT CONTROLS
 """
 
 import sys
@@ -22,5 +22,5 @@ def by_hand(frame, outcome, treatment, controls, cluster=None):
 
 
 if __name__ == "__main__":
-    nsw = "age + I(age**2) + educ + black + hispanic + married + nodegree + re74 + re75"
-    by_hand(pd.read_csv(sys.argv[1]), "re78", "treated", nsw)
+    read = pd.read_csv if sys.argv[1].endswith(".csv") else pd.read_parquet
+    by_hand(read(sys.argv[1]), *sys.argv[2:])

@@ -122,43 +122,48 @@ def targets(folder):
     )
 
     def compare(name, ours, theirs, target):
-        row(name, ours[0], theirs[0], ours[0] / theirs[0], target, ours[1], theirs[1])
+        """In alternation, so that a machine whose speed drifts treats both alike."""
+        rounds = [(*ours(), *theirs()) for _ in range(3)]
+        took, peak, against, their_peak = map(statistics.median, zip(*rounds))
+        row(name, took, against, took / against, target, peak, their_peak)
 
-    plain, effects = ("cross_section", (MILLION, 24)), ("two_effects", (MILLION,))
-    core, clustered = {"diagnostics": CORE}, {"diagnostics": CORE, "cluster": "a"}
-    baseline = isolated(in_python, "baseline", *plain, {})
-    compare("Core, 1M rows, 24 controls", isolated(in_python, "", *plain, core), baseline, "0.5")
-    pair = (isolated(in_python, tool, *effects, clustered) for tool in ("", "baseline"))
-    compare("Core, 1M rows, two absorbed effects, clustered", *pair, "0.5")
-    compare(
-        "All diagnostics, 1M rows, 24 controls",
-        isolated(in_python, "", *plain, {}),
-        baseline,
-        "1.5",
+    def timed(tool, workload, *arguments, **keys):
+        return partial(isolated, in_python, tool, workload, arguments, keys)
+
+    def versus(name, target, *workload, **keys):
+        compare(name, timed("", *workload, **keys), timed("baseline", *workload, **keys), target)
+
+    versus("Core, 1M rows, 24 controls", "0.5", "cross_section", MILLION, 24, diagnostics=CORE)
+    clustered = {"diagnostics": CORE, "cluster": "a"}
+    versus(
+        "Core, 1M rows, two absorbed effects, clustered", "0.5", "two_effects", MILLION, **clustered
     )
-    pair = (
-        isolated(in_python, "", "workers_and_firms", (MILLION, well), clustered)
-        for well in (False, True)
-    )
-    compare("Core, poorly connected 1M-row panel, against a well connected one", *pair, "4")
+    versus("All diagnostics, 1M rows, 24 controls", "1.5", "cross_section", MILLION, 24)
+    panels = (timed("", "workers_and_firms", MILLION, well, **clustered) for well in (False, True))
+    compare("Core, poorly connected 1M-row panel, against a well connected one", *panels, "4")
     for rows in (2000, 50_000):
-        pair = (
-            isolated(in_python, tool, "cross_section", (rows, 10), core)
-            for tool in ("", "baseline")
+        versus(
+            f"Core, {rows:,} rows, 10 controls", "0.5", "cross_section", rows, 10, diagnostics=CORE
         )
-        compare(f"Core, {rows:,} rows, 10 controls", *pair, "0.5")
-    baseline = process(HERE / "baseline.py", NSW / "nswcps.csv", repeats=5)
+    for ending in ("parquet", "csv"):
+        spec = isolated(write_case, folder, MILLION, 24, ending, f"diagnostics = {CORE}")
+        controls = " + ".join(f"x{j}" for j in range(24))
+        baseline = partial(
+            process, HERE / "baseline.py", folder / f"data.{ending}", "y", "d", controls
+        )
+        name = f"Core as a process, 1M rows, 24 controls, from .{ending}"
+        compare(name, partial(olsaudit_run, spec, "json"), baseline, "0.5")
+    controls = "age + I(age**2) + educ + black + hispanic + married + nodegree + re74 + re75"
+    baseline = partial(
+        process, HERE / "baseline.py", NSW / "nswcps.csv", "re78", "treated", controls
+    )
     for name, formats, target in (
         ("JSON", "json", "1"),
         ("HTML", "html", "1.5"),
         ("all formats", "html,pdf,md,json,tex", "2.5"),
     ):
-        compare(
-            f"NSW-CPS as a process, {name}",
-            olsaudit_run(NSW / "nsw_cps.audit.toml", formats, repeats=5),
-            baseline,
-            target,
-        )
+        ours = partial(olsaudit_run, NSW / "nsw_cps.audit.toml", formats)
+        compare(f"NSW-CPS as a process, {name}", ours, baseline, target)
 
 
 def scale(folder):
