@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 import rdata
@@ -57,6 +58,8 @@ WRITERS = {
     "feather": lambda f, p: f.to_feather(p),
     "xlsx": to_sheets,
     "sav": pyreadstat.write_sav,
+    "zsav": lambda f, p: pyreadstat.write_sav(f, p, compress=True),
+    "csv.zst": lambda f, p: p.write_bytes(pa.compress(f.to_csv().encode(), "zstd", asbytes=True)),
     "xpt": pyreadstat.write_xport,
     "rds": to_r(rdata.write_rds),
     "RData": to_r(rdata.write_rda),

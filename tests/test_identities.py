@@ -87,16 +87,18 @@ def test_absorbed_effects_equal_dummies(seed, keys, absorbed, dummies):
 
 
 @SEEDS
-def test_large_absorbed_factors_equal_dummies(seed):
+@pytest.mark.parametrize("factors", ["a b", "a b c", "a b half c"])
+def test_large_absorbed_factors_equal_dummies(seed, factors):
     """Enough levels for the iterative solver, in a chain that needs its preconditioner."""
     frame, rng = random_frame(seed, 2000), np.random.default_rng(seed)
     frame["a"] = np.arange(2000) // 8
     frame["b"] = np.clip(frame.a + rng.integers(-1, 2, 2000), 0, 249)
+    frame["half"] = frame.b // 2
     keys = {"diagnostics": ["aple", "verdicts", "implied_weights"], "weights": "w"}
-    first = audit(frame, "y ~ d + x | a + b", singletons="keep", **keys)
-    assert_same(
-        own(first), own(audit(frame, "y ~ d + x + C(a) + C(b)", **keys)), [*RESULTS, "own"], 1e-6
-    )
+    absorbed, dummies = (" + ".join(map(form.format, factors.split())) for form in ("{}", "C({})"))
+    first = audit(frame, f"y ~ d + x | {absorbed}", singletons="keep", **keys)
+    second = audit(frame, f"y ~ d + x + {dummies}", **keys)
+    assert_same(own(first), own(second), [*RESULTS, "own"], 1e-6)
 
 
 @SEEDS

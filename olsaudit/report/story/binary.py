@@ -64,6 +64,8 @@ def narrate(model: ModelAudit, story: Story) -> None:
         story.remedy = "Respecify the controls and audit again; until then, rely on neither number."
     elif flagged:
         story.cause, story.remedy = _cause(model, flagged[0]), _remedy(model, flagged)
+        told = [("extrapolation", target) for target in flagged]
+        story.other_flags = [f for f in story.other_flags if (f.rule, f.subject) not in told]
     elif all(verdict.status == "close" for verdict in verdicts.values()):
         story.remedy = NO_CHANGE
     else:
