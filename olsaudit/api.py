@@ -96,7 +96,8 @@ class Result:
         if term is not None and term not in known:
             raise AuditError(f"there is no slope `{term}`", suggest(term, known, "slopes"))
         column = columns_of_interest(case)[0] if term is None else known[term]
-        rows, outcome_weights = row_slopes(case.fit, column), case.fit.outcome_weights(column)
+        rows = row_slopes(case.fit, column)
+        outcome_weights = case.fit.outcome_weights(column, rows.x)
         columns = {
             "weight": rows.weight,
             "slope": np.where(rows.has_slope, rows.slope, np.nan),

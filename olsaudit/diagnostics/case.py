@@ -94,10 +94,9 @@ class Case:
             }
             raise NotApplicable(f"The treatment {described[self.treatment.kind]}.")
         if self.interacting:
-            terms = [t.name for t in self.design.terms if set(t.columns) & set(self.interacting)]
             raise NotApplicable(
-                f"The treatment also enters through {names(terms)}, so its coefficient is not an "
-                "average effect."
+                f"The treatment also enters through {names(self.interacting_terms)}, so its "
+                "coefficient is not an average effect."
             )
         if not self.has_constant:
             raise NotApplicable("The model has no intercept.")
@@ -110,11 +109,16 @@ class Case:
 
     @cached_property
     def _has_error(self) -> bool:
+        # Not read from `coefficients`, for which the per-arm thread would then have to wait.
         return self.fit.coefficient(self.treatment.columns[0]).se > 0
 
     @cached_property
     def interacting(self) -> list[int]:
         return structure.interacting_columns(self.design, self.treatment, self.fit)
+
+    @property
+    def interacting_terms(self) -> list[str]:
+        return [t.name for t in self.design.terms if set(t.columns) & set(self.interacting)]
 
     @cached_property
     def controls(self) -> Projection:

@@ -129,9 +129,13 @@ def _levels_with_every_arm(case: Case, grouping: Grouping) -> tuple[Array, list[
 def run(case: Case) -> dict[str, ArmEffects]:
     grouping, shared = _arms(case), case.require(sample)
     common, reason = _common_weights(case, shared.arm_fits)
+    baseline, *treated = shared.arm_fits
+    received = np.zeros(len(grouping.codes))
+    for arm in treated:
+        received += arms.Pair.of(baseline, arm).effect * arm.rows
     return {
         grouping.key(k): _effects(
-            case, shared, k, grouping.label(k), common[k - 1] if common else None, reason
+            case, shared, k, received, grouping.label(k), common[k - 1] if common else None, reason
         )
         for k in range(1, grouping.size)
     }
@@ -155,19 +159,20 @@ def _effects(
     case: Case,
     shared: OverlapSample,
     k: int,
+    received: Array,
     label: str,
     common: arms.Linear | None,
     reason: str | None,
 ) -> ArmEffects:
+    """`received` is the estimated effect of the arm that each row is in."""
     fit, baseline, arm = shared.fit, shared.arm_fits[0], shared.arm_fits[k]
     model, column = fit.model, case.treatment.columns[k - 1]
-    copies = 1 / np.maximum(model.weights, 1) if model.frequency else None
 
     def estimate(linear: arms.Linear, on: Fit = fit) -> Estimate:
         """As in the R package multe: no small-sample factor but G / (G - 1)."""
         groups = min(on.model.cluster_counts, default=0)
         factor = groups / (groups - 1) if groups > 1 else 1
-        se = replace(fit.inference, factor=factor, row_scale=copies).se(linear.influence)
+        se = replace(fit.inference, factor=factor, row_scale=model.per_copy).se(linear.influence)
         if shared.thin_cells:
             se = max(se, fit.linear(linear.outcome_weights).se)
         return Estimate.of(linear.value, se, fit.inference.df)
@@ -175,14 +180,9 @@ def _effects(
     ols, pair = arms.coefficient(fit, column), arms.Pair.of(baseline, arm)
     own, printed = pair.own(fit, ols), fit.coefficient(column)
     tolerance = case.tolerance(printed.estimate, printed.se)
-    received = sum(
-        arms.Pair.of(baseline, other).effect * other.rows
-        for other in shared.arm_fits[1:]
-        if other is not arm
-    )
     check_adds_up(
         "own effect plus contamination",
-        own.value + float(np.dot(ols.outcome_weights, received)),
+        own.value + float(ols.outcome_weights @ (received * ~arm.rows)),
         ols.value,
         fit.largest_possible(column),
     )
@@ -235,16 +235,16 @@ def _sized(gap: Estimate, tolerance: float) -> str:
     return f"{number(gap.estimate, gap.se)} ({limits})"
 
 
+def _levels_lost(lost: overlap.Levels) -> str:
+    said = f"{count(lost.levels, 'level')} of `{lost.factor}`"
+    if not lost.named:
+        return said
+    some = "among them " if len(lost.named) < lost.levels else ""
+    return f"{said} ({some}{names(lost.named, overlap.MOST_NAMED)})"
+
+
 def _no_overlap(shared: OverlapSample) -> Finding:
-    levels = [
-        f"{count(lost.levels, 'level')} of `{lost.factor}`"
-        + (
-            f" ({'among them ' * (len(lost.named) < lost.levels)}{names(lost.named, 12)})"
-            if lost.named
-            else ""
-        )
-        for lost in shared.dropped_levels
-    ]
+    levels = [_levels_lost(lost) for lost in shared.dropped_levels]
     left_out = []
     if levels:
         rows = f"{count(shared.dropped_rows, 'row')} ({percent(shared.dropped_share)})"

@@ -23,7 +23,7 @@ class Interactions:
 def run(case: Case) -> Interactions:
     if not case.interacting:
         raise NotApplicable("The treatment is not interacted.")
-    terms = [t.name for t in case.design.terms if set(t.columns) & set(case.interacting)]
+    terms = case.interacting_terms
     if case.treatment.kind != "binary" or not case.has_constant or case.fit.is_exact:
         reason = "Average effects are given only for a binary treatment, with an intercept."
         return Interactions(terms, {}, reason)

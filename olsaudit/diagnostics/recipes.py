@@ -44,7 +44,8 @@ def _variables(case: Case) -> dict[str, list[Atom]]:
 def _support_keys(case: Case, arm: int) -> list[str] | None:
     """Variables whose values must be seen in `arm`; None if that does not explain its support."""
     rows, unseen = case.arms[arm].rows, case.unseen_in(arm)
-    keys = [name for name in unseen if name in _variables(case)]
+    variables = _variables(case)
+    keys = [name for name in unseen if name in variables]
     if any("singleton" in step.reason for step in case.design.ledger):
         # The lines keep singletons, whose levels the other arm lacks.
         unseen = {g.name: np.zeros(len(rows), bool) for g in case.design.absorbed} | unseen

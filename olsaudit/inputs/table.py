@@ -66,9 +66,6 @@ class Table:
         for i, column in self.columns.items() if missing else ():
             self.columns[i] = column.mask(column.isin(codes))
 
-    def has(self, name: str) -> bool:
-        return name in self.derived or bool(matches(name, self.header))
-
     def spelling(self, name: str) -> str:
         """The column's name as the file has it."""
         found = [] if name in self.derived else matches(name, self.header)

@@ -39,6 +39,11 @@ class Regression:
         return self.weights if self.frequency else self.weights > 0
 
     @cached_property
+    def per_copy(self) -> Array | None:
+        """Each observation's part of its row; None unless the weights are frequencies."""
+        return 1 / np.maximum(self.weights, 1) if self.frequency else None
+
+    @cached_property
     def n(self) -> int:
         return round(self.copies.sum())
 
@@ -137,7 +142,7 @@ class Fit:
             both = [intersect(*model.clusters)] if len(model.clusters) == 2 else []
             factor = groups / (groups - 1) * (n - 1) / (n - (k if k < n else self.parameters))
             return Inference(factor, groups - 1, [*model.clusters, *both])
-        scale = 1 / np.maximum(model.weights, 1) if model.frequency else None
+        scale = model.per_copy
         if model.vcov in ("HC2", "HC3"):
             share = 1.0 if scale is None else scale
             slack = 1 - self.projection.leverage() * share

@@ -99,13 +99,11 @@ def axes(
     return ax
 
 
-def rows(
-    labels: Sequence[str], x: str, *, pitch: float = 0.24, top: float = 0.08, width: float = FULL
-) -> Axes:
+def rows(labels: Sequence[str], x: str, *, pitch: float = 0.24, top: float = 0.08) -> Axes:
     """One labelled row per item, the first on top."""
     labels = [short(label) for label in labels]
     left = 0.2 + 0.066 * max(map(len, labels))
-    ax = axes(width, 0.5 + top + pitch * len(labels), x, left=left, top=top, right=0.3)
+    ax = axes(FULL, 0.5 + top + pitch * len(labels), x, left=left, top=top, right=0.3)
     ax.set_yticks(range(len(labels)), labels)
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
